@@ -94,7 +94,7 @@ def test_faults_say_what_to_do(folder, monkeypatch):
     with pytest.raises(InputError, match="exported to ONNX"):
         Embedder(folder)
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
-    with pytest.raises(InputError, match=r"treatwise\[embeddings\].*tfidf"):
+    with pytest.raises(InputError, match=r"(?s)treatwise\[embeddings\].*tfidf"):
         Embedder(folder)
 
 

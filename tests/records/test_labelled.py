@@ -146,5 +146,5 @@ def test_a_file_that_crashes_the_library_is_refused_and_the_next_is_read(tmp_pat
 def test_a_missing_extra_names_its_command(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "pyreadstat", None)
     (tmp_path / "t.dta").write_bytes(b"<stata_dta>")
-    with pytest.raises(InputError, match=r'pip install "treatwise\[stats\]"'):
+    with pytest.raises(InputError, match=r'pip install .*"treatwise\[stats\]"'):
         read_table(tmp_path / "t.dta")

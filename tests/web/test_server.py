@@ -15,7 +15,7 @@ from chat_server import completion, serving
 from consults import SCREENED
 
 import treatwise
-from treatwise.cli import main, serve
+from treatwise.cli import main
 from treatwise.errors import InputError
 from treatwise.web import server
 from treatwise.web.guards import MAX_BYTES
@@ -159,5 +159,5 @@ def test_what_is_missing_is_named_before_anything_is_served(refused, monkeypatch
     assert "no such folder" in refused("--library", str(tmp_path / "absent"))
     assert "Did you mean 'statin'" in refused("statins")
     assert "--chat-keep" in refused("--chat-keep")
-    monkeypatch.setattr(serve, "find_spec", lambda name: None)
-    assert "pip install 'treatwise[serve]'" in refused()
+    monkeypatch.setitem(sys.modules, "uvicorn", None)
+    assert '"treatwise[serve]"' in refused()

@@ -1,6 +1,5 @@
 """The `serve` command."""
 
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
@@ -8,7 +7,7 @@ import typer
 
 from treatwise.cli.chat import Client, unkept_options
 from treatwise.cli.notes import Definitions
-from treatwise.errors import InputError
+from treatwise.extras import require
 
 
 @unkept_options
@@ -27,8 +26,7 @@ def serve(
     chat: Client = None,
 ) -> None:
     """Serve a page on which a clinician and a patient decide together, and its JSON API."""
-    if not (find_spec("fastapi") and find_spec("uvicorn")):
-        raise InputError("serving needs an extra. Install it with: pip install 'treatwise[serve]'")
+    require("serve", "the consult page")
     from treatwise.web import server
     from treatwise.web.app import create_app
 

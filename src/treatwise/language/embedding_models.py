@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from treatwise.errors import InputError
+from treatwise.extras import require
 from treatwise.files import FilePath, read_json
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
@@ -38,13 +39,8 @@ class ModelFiles:
 def installed(module: str) -> Any:
     """A module of the `embeddings` extra, with its telemetry off."""
     os.environ["ORT_DISABLE_TELEMETRY"] = os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
-    try:
-        return import_module(module)
-    except ImportError:
-        raise InputError(
-            f"embeddings need {module}, which is not installed. Run: pip install 'treatwise[embeddings]'. "
-            'Or choose TF-IDF, which needs no model: features = "tfidf".'
-        ) from None
+    require("embeddings", "embedding text", 'Or choose TF-IDF, which needs no model: features = "tfidf".')
+    return import_module(module)
 
 
 def model_files(model: FilePath) -> ModelFiles:

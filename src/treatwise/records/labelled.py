@@ -8,13 +8,13 @@ from collections.abc import Iterator
 from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager
 from functools import cache
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from treatwise.errors import InputError, located
+from treatwise.extras import require
 from treatwise.files import read_bytes
 from treatwise.records.grids import Grid, check_shape
 
@@ -45,8 +45,7 @@ def catalogue_of(path: Path) -> Path | None:
 def read_labelled(content: bytes, path: Path, encoding: str) -> Grid:
     """The cells as they are stored. Those that the file declares or tags as missing are null."""
     program, function = FORMATS[path.suffix.lower()]
-    if not find_spec("pyreadstat"):
-        raise InputError(f'{program} files need an extra. Run: pip install "treatwise[stats]"')
+    require("stats", f"reading {program} files")
     if _is_cut_short(content):
         raise InputError(f"this is not a {program} file, or it is damaged or cut short. Copy or export it again.")
     # These files state their encoding, and only a stated one that is wrong needs replacing.
