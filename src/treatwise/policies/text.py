@@ -57,6 +57,8 @@ class SavedText(Section):
     keep_plan: bool = False
     treatment_words: Words | None = None  # from the protocol
     plan_headings: Words | None = None
+    plan_phrases: Words | None = None
+    plan_terms: list[str] = []  # digests of the words that were found to state the decision at the end of a note
     missing: Literal["indicator", "exclude", "carry"] | None = None
     components: Components | None = None
     fields: dict[str, str] = {}  # by column
