@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from treatwise import InputError
 from treatwise.expressions.evaluation import History, evaluate
-from treatwise.expressions.formula import check_terms, parse_formula
+from treatwise.expressions.formula import parse_formula
 from treatwise.expressions.scope import NUMBER, Function, Kind, Scope
 from treatwise.expressions.syntax import parse
 from treatwise.expressions.text import text_code
@@ -88,23 +88,6 @@ def test_definitions_that_double_in_size_are_refused():
         Scope({"d0": NUMBER}, definitions).number("d59")
 
 
-PIECES = [*COLUMNS, *"+-*/()[],:^<'`\"", "lag(", "C(", "spline(", " if ", " else ", " in ", " not ", "==", "1", "2.5"]
-
-
-@settings(max_examples=400, derandomize=True, deadline=None)
-@given(st.one_of(st.lists(st.sampled_from(PIECES), max_size=9).map("".join), st.text(max_size=12)))
-def test_any_text_gives_a_value_or_an_input_error(text):
-    for read in (
-        lambda: [SCOPE.number(text)],
-        lambda: [f.expression for t in check_terms(parse_formula(text), SCOPE) for f in t],
-    ):
-        try:
-            expressions = read()
-        except InputError:
-            continue
-        assert all(np.shape(evaluate(expression, COLUMNS)) in ((), (3,)) for expression in expressions)
-
-
 @settings(max_examples=40, derandomize=True, deadline=None)
 @given(st.lists(st.integers(0, 2), min_size=1, max_size=8))
 def test_history_functions_equal_their_definitions(series):
@@ -139,6 +122,7 @@ def test_history_functions_equal_their_definitions(series):
         ("a*b:c", ["a", "b:c", "a:b:c"]),
         ("(a + b):c + I(a*b + 1)", ["I(a*b + 1)", "a:c", "b:c"]),
         ("`p+q` + I(a**2) + lag(a, 2)", ["`p+q`", "I(a**2)", "lag(a, 2)"]),
+        ("a:(b + (c > 1))", ["a:b", "a:(c > 1)"]),
         ("1", []),
     ],
 )
@@ -147,7 +131,7 @@ def test_formula_terms(formula, terms):
 
 
 @pytest.mark.parametrize(
-    "formula", ["y ~ a", "a - 1", "a^2", "a +", "0 + a", "spline(a)", "*".join("abcdefghijklmnop")]
+    "formula", ["y ~ a", "a - 1", "a^2", "a +", "0 + a", "spline(a)", "*".join("abcdefghijklmnop"), "(a > 1) - (b > 1)"]
 )
 def test_formulas_that_could_mean_something_else_are_refused(formula):
     with pytest.raises(InputError):

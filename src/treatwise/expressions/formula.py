@@ -11,9 +11,11 @@ from treatwise.expressions.scope import NUMBER, Kind, Scope
 from treatwise.expressions.syntax import MAX_LENGTH, QUOTED, Expr, parse
 
 MAX_TERMS = 1_000
+MAX_FACTORS = 20  # in one interaction
 MAX_NESTING = 20
 MAX_SPLINE_DF = 30
 _PIECES = re.compile(rf"{QUOTED}|\*\*|.", re.DOTALL)
+_TEST = re.compile(r"[<>=]|(?<![\w.])(and|or|not|in|if)(?![\w.])")
 
 
 @dataclass(frozen=True)
@@ -74,15 +76,32 @@ def _terms(text: str, depth: int) -> list[Term]:
     terms: list[Term] = []
     for summand in split_outside_brackets(text, "+"):
         crossed: list[Term] = []
-        for operand in split_outside_brackets(summand, "*"):
+        for operand in _interacting(summand, "*"):
             product: list[Term] = [()]
-            for atom in split_outside_brackets(operand, ":"):
+            for atom in _interacting(operand, ":"):
                 product = _products(product, _atom(atom, depth))
             crossed = _distinct([*crossed, *product, *_products(crossed, product)])
         terms += crossed
         _limit(len(terms) // 2)
     _limit(len(terms := _distinct(terms)))
     return terms
+
+
+def _interacting(text: str, separator: str) -> list[str]:
+    if len(parts := split_outside_brackets(text, separator)) > MAX_FACTORS:
+        raise InputError(f"an interaction joins {len(parts):,} factors, and the limit is {MAX_FACTORS}.")
+    return parts
+
+
+def _bracketed(text: str) -> str | None:
+    """What stands directly inside brackets that enclose the whole text, without quotes or deeper brackets."""
+    inside, depth = [], 0
+    for piece in _PIECES.findall(text):
+        if not depth and (inside or piece != "("):
+            return None
+        depth += (piece in ("(", "[")) - (piece in (")", "]"))
+        inside.append(piece if depth == 1 and len(piece) == 1 else " ")
+    return None if depth or text[-1] != ")" else "".join(inside)
 
 
 def _products(left: list[Term], right: list[Term]) -> list[Term]:
@@ -108,7 +127,8 @@ def _atom(text: str, depth: int) -> list[Term]:
         raise InputError('a term is missing beside a +, * or :. Write "1" for a model with no terms.')
     if text == "1":
         return [()]
-    if text[0] == "(" and text[-1] == ")" and not re.search(r"[<>=]", text):
+    # Brackets group terms, as in drug * (age + (bmi > 30)), unless what they hold is itself a test.
+    if (inside := _bracketed(text)) is not None and not _TEST.search(inside):
         return _terms(text[1:-1], depth + 1)
     label, node = " ".join(text.split()), parse(text)
     function, args = (node.args[0].value, node.args[1:]) if node.op == "call" else (None, ())
@@ -120,7 +140,7 @@ def _atom(text: str, depth: int) -> list[Term]:
         if len(args) != 2 or args[1].op != "number" or args[1].value not in range(1, MAX_SPLINE_DF + 1):
             raise InputError(f"write spline(x, df), with df from 1 to {MAX_SPLINE_DF}, in place of {label}.")
         return [(Factor(label, args[0], "spline", int(args[1].value)),)]
-    if node.op in ("name", "call") or (text[0] == "(" and text[-1] == ")"):
+    if node.op in ("name", "call") or inside is not None:
         return [(Factor(label, node),)]
     raise InputError(
         f'"{label}" is not a model term. For arithmetic or a comparison write I({label}). '

@@ -1,6 +1,7 @@
 """Expression trees, and the parser that makes them from text. Nothing here runs the text as Python."""
 
 import ast
+import hashlib
 import math
 import re
 import warnings
@@ -12,6 +13,7 @@ from treatwise.errors import InputError
 MAX_LENGTH = 20_000  # characters, as written
 MAX_EXPANDED = 200_000  # characters, with definitions written out
 MAX_DEPTH = 150
+_LONGEST_KEY = 1_000  # a longer one is a digest, so that each use of a large definition takes little memory
 
 QUOTED = r"""'[^']*'|"[^"]*"|`[^`]*`"""
 _TOKEN = re.compile(rf"{QUOTED}|\d+\.?\d*(?:[eE][-+]?\d+)?|[^\W\d][\w.]*|\^")
@@ -30,15 +32,17 @@ class Expr:
     Two nodes are equal when they read the same, which lets the evaluator compute each only once.
     """
 
-    __slots__ = ("args", "depth", "function", "key", "now", "op", "reads", "value")
+    __slots__ = ("args", "depth", "function", "key", "now", "op", "reads", "size", "value")
 
     def __init__(
         self, op: str, *args: "Expr", value: Value = None, function: Callable[..., Value] | None = None
     ) -> None:
         self.op, self.args, self.value, self.function = op, args, value, function
-        self.key: str = f"{op}({','.join(arg.key for arg in args) if value is None else repr(value)})"
+        key = f"{op}({','.join(arg.key for arg in args) if value is None else repr(value)})"
+        self.size: int = len(key) + sum(arg.size - len(arg.key) for arg in args)
+        self.key: str = key if len(key) <= _LONGEST_KEY else hashlib.sha256(key.encode(errors="replace")).hexdigest()
         self.depth: int = 1 + max((arg.depth for arg in args), default=0)
-        if self.depth > MAX_DEPTH or len(self.key) > MAX_EXPANDED:
+        if self.depth > MAX_DEPTH or self.size > MAX_EXPANDED:
             raise InputError(
                 f"the expression is too large (the limits are {MAX_DEPTH} levels, and {MAX_EXPANDED:,} "
                 "characters with its definitions written out). Compute part of it as a column of the table."
@@ -58,10 +62,15 @@ class Expr:
         return self.key
 
     def walk(self) -> Iterator["Expr"]:
-        """Every node of the tree, operands first."""
-        for arg in self.args:
-            yield from arg.walk()
-        yield self
+        """Each distinct node of the tree, operands first."""
+        seen, waiting = set[str](), [(self, False)]
+        while waiting:
+            node, opened = waiting.pop()
+            if opened:
+                yield node
+            elif node.key not in seen:
+                seen.add(node.key)
+                waiting += [(node, True), *((arg, False) for arg in reversed(node.args))]
 
 
 def column(name: str) -> Expr:
