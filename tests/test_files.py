@@ -3,7 +3,11 @@
 import csv
 import errno
 import io
+import itertools
 import os
+import subprocess
+import sys
+import tempfile
 
 import numpy as np
 import polars as pl
@@ -28,6 +32,7 @@ def test_a_byte_order_mark_changes_nothing(tmp_path, read, text):
         (read_toml, b"a = 1\nb = '\xe9'", "line 2 is not UTF-8"),
         (read_toml, b"a = " + b"[" * 5000 + b"]" * 5000, "nested"),
         (read_toml, b"[" + b"a." * 300 + b"a]", "nested"),
+        (read_toml, b"\n" + b"a . 'b'." * 400_000 + b"a = 1", "line 2 has a key nested"),
         (read_toml, b" " * (files.MAX_TOML_BYTES + 1), "limit of 4 MB"),
         (read_json, b'{\n"a": }', "JSON.*line 2"),
         (read_json, b"[" * 100_000, "nested"),
@@ -123,3 +128,86 @@ def test_a_streamed_file_that_fails_part_way_replaces_nothing(tmp_path):
     with pytest.raises(InputError, match="No space left"):
         write_files({tmp_path / "notes.txt": "new", tmp_path / "table.csv": stream})
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"table.csv": "earlier"}
+
+
+def test_a_read_only_result_is_refused_before_any_work(tmp_path, monkeypatch):
+    (tmp_path / "r").touch(0o444)
+    monkeypatch.setattr(os, "access", lambda path, _: os.stat(path).st_mode & 0o200)  # as for anyone but root
+    with pytest.raises(InputError, match="r: this file is read-only"):
+        check_writable([tmp_path / "r"])
+
+
+@pytest.mark.parametrize("failure", [PermissionError(errno.EACCES, "In use"), KeyboardInterrupt()])
+@pytest.mark.parametrize("step", range(3))
+def test_a_file_that_cannot_be_replaced_leaves_the_earlier_run_whole(tmp_path, monkeypatch, failure, step):
+    names, calls, replace = [tmp_path / name for name in "abc"], itertools.count(), os.replace
+    write_files(dict.fromkeys(names, "old"))
+
+    def failing(source, target):
+        if next(calls) == step:
+            raise failure
+        replace(source, target)
+
+    monkeypatch.setattr(os, "replace", failing)
+    with pytest.raises((InputError, KeyboardInterrupt)):
+        write_files(dict.fromkeys(names, "new"))
+    assert {path: path.read_text() for path in tmp_path.iterdir()} == dict.fromkeys(names, "old")
+
+
+KILLED = """
+import itertools, os, signal, sys
+from pathlib import Path
+from treatwise.files import working_folder, write_files
+
+for step in itertools.count():
+    names = [Path(sys.argv[1], str(step), name) for name in "abcd"]
+    write_files(dict.fromkeys(names, "old"))
+    if not os.fork():
+        calls = itertools.count()
+        sys.addaudithook(lambda event, _: event in ("open", "os.rename", "os.remove") and next(calls) == step
+                         and os.kill(os.getpid(), signal.SIGKILL))
+        write_files(dict.fromkeys(names, "new"), lasting=2)
+        os._exit(0)
+    if not os.wait()[1]:
+        break
+with working_folder() as folder:
+    (folder / "patients").touch()
+    os.kill(os.getpid(), signal.SIGKILL)
+"""
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs fork and locks")
+def test_a_kill_at_any_step_mixes_no_runs_and_the_next_run_tidies_up(tmp_path, monkeypatch):
+    (temporary := tmp_path / "tmp").mkdir()
+    subprocess.run([sys.executable, "-c", KILLED, tmp_path / "out"], env=os.environ | {"TMPDIR": str(temporary)})
+    states = set()
+    for folder in (tmp_path / "out").iterdir():
+        states.add(tuple((folder / name).read_text() if (folder / name).exists() else "" for name in "abcd"))
+        write_files({folder / name: "next" for name in "abcd"})
+        assert sorted(path.name for path in folder.iterdir()) == list("abcd")
+    assert states == {
+        ("old", "old", "old", "old"),
+        ("old", "old", "", "old"),
+        ("old", "old", "", ""),
+        ("new", "old", "", ""),  # the caller says that the lasting files may be of different runs
+        ("new", "new", "", ""),
+        ("new", "new", "new", ""),
+        ("new", "new", "new", "new"),
+    }
+
+    monkeypatch.setattr(tempfile, "tempdir", str(temporary))
+    (abandoned,) = temporary.iterdir()
+    with files.working_folder() as in_use:
+        for folder in (abandoned, in_use):
+            os.utime(folder, (0, 0))
+        with files.working_folder() as newest:
+            assert set(temporary.iterdir()) == {in_use, newest}
+
+
+def test_a_file_that_another_run_is_writing_is_not_tidied_away(tmp_path):
+    def slowly(draft):
+        draft.write_text("slow")
+        write_files({tmp_path / "b": "quick"})
+
+    write_files({tmp_path / "a": slowly})
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"a": "slow", "b": "quick"}

@@ -8,9 +8,11 @@ import os
 import re
 import secrets
 import stat
+import sys
+import time
 import tomllib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -22,6 +24,10 @@ Content: TypeAlias = str | bytes | Callable[[Path], None]  # or a function that 
 MAX_TOML_BYTES = 4 * 2**20
 MAX_JSON_BYTES = 256 * 2**20
 MAX_NESTING = 200
+MAX_KEY_PARTS = 32  # of a dotted TOML key, for which tomllib's time and memory grow with the square
+_KEY_PARTS = re.compile(rf"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){{{MAX_KEY_PARTS}}}""")
+_HIDDEN = ".treatwise-{}.tmp"
+_WORKING = "treatwise-work-"
 
 # One rule for every writer, in a dialect that Python, polars and DuckDB share. A spreadsheet that splits on semicolons
 # or tabs starts a cell after each, and a row after each line break, since the quotes are not where it expects them.
@@ -46,6 +52,10 @@ def read_bytes(path: FilePath, most: int) -> bytes:
         raise InputError("there is no such file. Check the name and the folder.") from None
     except OSError as error:
         raise InputError(f"cannot be read ({error.strerror}). Check the path and permissions.") from None
+    except InputError:
+        raise
+    except ValueError:
+        raise InputError("no file can have this name. Remove its control characters.") from None
     raise InputError(f"the file is over the limit of {most / 2**20:,.0f} MB. Check that it is the right one.")
 
 
@@ -62,7 +72,14 @@ def decoded(content: bytes, encoding: str = "utf-8", fix: str = "Save the file a
 
 def read_toml(path: FilePath) -> dict[str, Any]:
     """The tables and keys of a TOML file."""
-    return _read_document(path, "TOML", tomllib.loads, MAX_TOML_BYTES)
+    return _read_document(path, "TOML", _toml, MAX_TOML_BYTES)
+
+
+def _toml(text: str) -> dict[str, Any]:
+    if run := _KEY_PARTS.search(text):
+        line = text.count("\n", 0, run.start()) + 1
+        raise ValueError(f"line {line} has a key nested over {MAX_KEY_PARTS} deep")
+    return tomllib.loads(text)
 
 
 def read_json(path: FilePath) -> Any:
@@ -118,6 +135,8 @@ def check_writable(paths: Iterable[Path], inputs: Iterable[Path] = ()) -> None:
                     raise InputError("this is not an ordinary file. Name a file to write.")
                 if same := next((source for source in sources if target.samefile(source)), None):
                     raise InputError(f"writing here would overwrite the input {same}. Choose another name.")
+                if not os.access(target, os.W_OK):
+                    raise InputError("this file is read-only. Allow writing to it, or choose another place.")
             folder = next(parent for parent in target.parents if parent.exists())
             if not folder.is_dir():
                 raise InputError(f"{folder} is a file, not a folder. Choose another place.")
@@ -125,33 +144,107 @@ def check_writable(paths: Iterable[Path], inputs: Iterable[Path] = ()) -> None:
                 raise InputError(f"there is no permission to write in {folder}. Choose another place.")
 
 
-def write_files(contents: Mapping[Path, Content], inputs: Iterable[Path] = ()) -> None:
-    """Write every file in full before any of them replaces an earlier one. Text is saved as UTF-8."""
+def write_files(contents: Mapping[Path, Content], inputs: Iterable[Path] = (), lasting: int = 1) -> None:
+    """Write every file in full before any of them replaces an earlier one. Text is saved as UTF-8.
+
+    However the process ends, the names never hold files of two runs: the earlier ones are put aside before a new one
+    appears. The first `lasting` files are replaced where they stand, and so are never absent.
+    """
     check_writable(contents, inputs)
-    drafts: list[tuple[Path, Path]] = []
-    try:
+    targets = {path: Path(os.path.realpath(path)) for path in contents}
+    drafts = {target: _hidden_beside(target) for target in targets.values()}
+    with ExitStack() as cleanup:
+        for folder, path in {target.parent: path for path, target in targets.items()}.items():
+            with _writing(path):
+                folder.mkdir(parents=True, exist_ok=True)
+            with _locked(folder, alone=True) as nobody_is_writing:
+                _remove(folder.glob(_HIDDEN.format("[0-9a-f]" * 16)) if nobody_is_writing else ())  # of killed runs
+            cleanup.enter_context(_locked(folder, alone=False))
+        cleanup.callback(_remove, drafts.values())
         for path, content in contents.items():
             with _writing(path):
-                target = Path(os.path.realpath(path))
-                target.parent.mkdir(parents=True, exist_ok=True)
-                draft = target.with_name(f".treatwise-{secrets.token_hex(8)}.tmp")
-                drafts.append((draft, target))
-                with draft.open("xb") as file:
-                    if target.exists():  # results about patients may have been made private
-                        draft.chmod(stat.S_IMODE(target.stat().st_mode))
-                    if not callable(content):
-                        file.write(content.encode(errors="replace") if isinstance(content, str) else content)
-                if callable(content):
-                    content(draft)
-                with draft.open("ab") as file:
-                    os.fsync(file.fileno())
-        for draft, target in drafts:
+                _fill(drafts[targets[path]], targets[path], content)
+        _exchange(drafts, lasting)
+
+
+def _hidden_beside(target: Path) -> Path:
+    return target.with_name(_HIDDEN.format(secrets.token_hex(8)))
+
+
+def _fill(draft: Path, target: Path, content: Content) -> None:
+    with draft.open("xb") as file:
+        if target.exists():  # results about patients may have been made private
+            draft.chmod(stat.S_IMODE(target.stat().st_mode))
+        if not callable(content):
+            file.write(content.encode(errors="replace") if isinstance(content, str) else content)
+    if callable(content):
+        content(draft)
+    with draft.open("ab") as file:
+        os.fsync(file.fileno())
+
+
+def _exchange(drafts: Mapping[Path, Path], lasting: int) -> None:
+    first, rest = list(drafts)[:lasting], list(drafts)[lasting:]
+    aside = {target: _hidden_beside(target) for target in rest if target.exists()}
+    try:
+        for target, hidden in aside.items():
+            with _writing(target):  # on Windows, this is where a file that is open in a spreadsheet is found
+                target.replace(hidden)
+        for target in first:
             with _writing(target):
-                draft.replace(target)
+                drafts[target].replace(target)
     finally:
-        for draft, _ in drafts:
-            with suppress(OSError):
-                draft.unlink()
+        # Past the lasting files there is no way back, so even Ctrl-C leaves one whole run.
+        replaced = not any(drafts[target].exists() for target in first)
+        for target, hidden in ({target: drafts[target] for target in rest} if replaced else aside).items():
+            with _writing(target):
+                if replaced or hidden.exists():
+                    hidden.replace(target)
+        _remove(aside.values())
+
+
+def _remove(paths: Iterable[Path]) -> None:
+    for path in paths:
+        with suppress(OSError):
+            path.unlink()
+
+
+@contextmanager
+def _locked(folder: Path, alone: bool) -> Iterator[bool]:
+    """Whether a lock, which ends with the process, is held: shared with others, or `alone` if that is free now."""
+    with ExitStack() as cleanup:
+        held = False
+        if sys.platform != "win32":
+            import fcntl
+
+            with suppress(OSError):  # or a file system has no locks, and then nothing there is taken for abandoned
+                cleanup.callback(os.close, handle := os.open(folder, os.O_RDONLY | os.O_DIRECTORY))
+                for pause in (0,) if alone else (0, 0.01, 0.1, 1):  # another run holds it alone only while it tidies
+                    time.sleep(pause)
+                    with suppress(BlockingIOError):
+                        fcntl.flock(handle, (fcntl.LOCK_EX if alone else fcntl.LOCK_SH) | fcntl.LOCK_NB)
+                        held = True
+                        break
+        yield held
+
+
+@contextmanager
+def working_folder() -> Iterator[Path]:
+    """A temporary folder that only this user can read. Those of killed runs, which hold patient data, go first."""
+    import shutil
+    import tempfile
+
+    try:
+        own = tempfile.TemporaryDirectory(prefix=_WORKING)
+    except OSError as error:
+        raise InputError(f"no working folder can be made ({error.strerror}). Point TMPDIR at free space.") from None
+    with own as name, _locked(folder := Path(name), alone=False):
+        for other in folder.parent.glob(_WORKING + "?" * 8):
+            with suppress(OSError), _locked(other, alone=True) as abandoned:
+                status = other.lstat()  # a folder made this minute may be about to be locked
+                if abandoned and status.st_uid == folder.stat().st_uid and time.time() - status.st_mtime > 60:
+                    shutil.rmtree(other)
+        yield folder
 
 
 @contextmanager

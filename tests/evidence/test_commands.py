@@ -172,6 +172,15 @@ def test_a_log_ratio_with_a_decimal_comma_keeps_its_value(folder):
     assert (mine.effect, mine.variance) == (-0.25, 0.125**2)
 
 
+def test_a_correction_saved_during_a_review_is_not_written_over(folder):
+    reviewed(folder)
+    sheet(folder)[:2].to_csv(path := folder / "review" / "extraction.csv", index=False)
+    corrected = path.read_text() + "\n"
+    with pytest.raises(InputError, match="extraction.csv: it was changed"):
+        treatwise.review(folder / "reports", *QUESTION, out=path.parent, progress=lambda *_: path.write_text(corrected))
+    assert path.read_text() == corrected
+
+
 def test_another_question_is_refused_after_the_result_was_replaced(folder):
     reviewed(folder)
     treatwise.pool(folder / "review" / "extraction.csv", "rr", out=folder / "review" / "pooled.json")

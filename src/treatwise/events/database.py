@@ -2,7 +2,6 @@
 
 import os
 import re
-import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,6 +11,7 @@ import duckdb
 import polars as pl
 
 from treatwise.errors import InputError
+from treatwise.files import working_folder
 
 DEFAULT_MEMORY = "2GB"
 _MEMORY = re.compile(r"\s*(\d+(?:\.\d+)?)\s*([MGT])i?B\s*", re.IGNORECASE)
@@ -60,7 +60,7 @@ def opened(memory: str = DEFAULT_MEMORY, jobs: int | None = None) -> Iterator[Da
     megabytes = int(float(found[1]) * _MEGABYTES[found[2].upper()]) if found else 0
     if not _MEGABYTES_A_THREAD <= megabytes <= 1e9:
         raise InputError(f"`memory` is '{memory}'. Give a size of {_MEGABYTES_A_THREAD}MB or more, such as 4GB.")
-    with tempfile.TemporaryDirectory(prefix="treatwise-") as folder:  # readable by its owner alone
+    with working_folder() as folder:
         settings: dict[str, Any] = {
             "autoinstall_known_extensions": False,
             "autoload_known_extensions": False,
@@ -72,15 +72,15 @@ def opened(memory: str = DEFAULT_MEMORY, jobs: int | None = None) -> Iterator[Da
         with duckdb.connect(config=settings) as connection:
             connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
             try:
-                yield Database(connection, Path(folder))
+                yield Database(connection, folder)
             except duckdb.OutOfMemoryException:
                 raise InputError(
-                    f"the work did not fit in {memory} of memory and the free space in {Path(folder).parent}. Raise "
+                    f"the work did not fit in {memory} of memory and the free space in {folder.parent}. Raise "
                     "`memory`, lower `jobs`, or point TMPDIR at a larger disk."
                 ) from None
             except duckdb.IOException as error:
                 raise InputError(
-                    f"a file could not be read or written ({error}). Check the free space in {Path(folder).parent}, "
+                    f"a file could not be read or written ({error}). Check the free space in {folder.parent}, "
                     "or point TMPDIR at a larger disk."
                 ) from None
 

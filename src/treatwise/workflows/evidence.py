@@ -189,6 +189,7 @@ def review(
     # The question has a file of its own, because `pool --out` may replace the result.
     if sheet.exists() and record.exists():
         _check_same_question(record, asked)
+    as_read = _stamp(sheet)
     table = read_table(sheet, expected=COLUMNS, may_be_empty=True, **reading) if sheet.exists() else None
     table = table if table and table.height else None  # emptied, to have every report read again
     reader = _reader(model, chat)
@@ -202,12 +203,18 @@ def review(
             warning = f"A chat model read numbers that nobody has checked, in: {listing(read, 5)}."
             pooled = replace(pooled, warnings=[*pooled.warnings, warning])
         found, saved = replace(found, pooled=pooled), PoolResult(pooled).to_json()
-    files = {page: review_page(found), result: saved, record: json.dumps(asked) + "\n"}
+    shown, lasting = review_page(found), {record: json.dumps(asked) + "\n"}
     if found.added:
         rows = ({name: row.get(name) for name in found.columns} for row, _ in found.rows)
-        files[sheet] = "\ufeff" + csv_text(rows, found.columns)  # the mark makes Excel read it as UTF-8
-    write_files(files, paths)
+        lasting[sheet] = "\ufeff" + csv_text(rows, found.columns)  # the mark makes Excel read it as UTF-8
+    if _stamp(sheet) != as_read:
+        raise InputError(f"{sheet}: it was changed while the reports were read, so nothing was written. Run again.")
+    write_files({**lasting, page: shown, result: saved}, paths, len(lasting))
     return ReviewResult(found, Path(out))
+
+
+def _stamp(path: Path) -> tuple[int, int] | None:
+    return ((status := path.stat()).st_mtime_ns, status.st_size) if path.exists() else None
 
 
 def _read_ahead(
