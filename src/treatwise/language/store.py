@@ -1,6 +1,7 @@
 """What language models were asked and what they gave, kept where only this user can read it."""
 
 import hashlib
+import logging
 import os
 import sqlite3
 import threading
@@ -32,9 +33,23 @@ class Store:
         with self._guarded():
             self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             path = self._folder / f"{name}.sqlite"
-            path.touch(mode=0o600)  # SQLite gives its journal the same permissions
-            self._database = sqlite3.connect(path, timeout=60, check_same_thread=False)
+            if not self._opens_whole(path):
+                logging.getLogger("treatwise").warning(f"{path} was damaged, so the cache starts again empty.")
+                self._database.close()
+                path.unlink(missing_ok=True)
+                self._opens_whole(path)
+
+    def _opens_whole(self, path: Path) -> bool:
+        path.touch(mode=0o600)  # SQLite gives its journal the same permissions
+        self._database = sqlite3.connect(path, timeout=60, check_same_thread=False)
+        try:
             self._database.execute("CREATE TABLE IF NOT EXISTS cache (key BLOB PRIMARY KEY, value BLOB)")
+        except sqlite3.DatabaseError as error:
+            if error.sqlite_errorcode not in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+                raise
+            return False
+        # SQLite would read the rest of a last page that was cut short as zeros.
+        return not path.stat().st_size % self._database.execute("PRAGMA page_size").fetchone()[0]
 
     def get(self, keys: Iterable[bytes]) -> dict[bytes, bytes]:
         """The values of those keys that are kept."""
