@@ -19,6 +19,7 @@ from treatwise.schema import Section, validated
 
 MAX_FIELDS = 1000
 MAX_PHRASES = 200_000  # in one file, with their choices written out
+MAX_VALUE = 1e15
 ENDINGS = ("_quote", "_reason", "_reader")
 
 
@@ -90,6 +91,10 @@ class Field(Section):
             raise ValueError('give the `phrases` that name it in a note, as in phrases = ["lactate"].')
         if self.type == "number" and not (self.range and self.range[0] < self.range[1]):
             raise ValueError("a number needs its plausible `range = [lowest, highest]`, to catch a wrong unit.")
+        if self.range and max(map(abs, self.range)) >= MAX_VALUE:
+            raise ValueError(f"its `range` must lie within {MAX_VALUE:g} of 0.")
+        if self.range and not all(self.range[0] <= value <= self.range[1] for value in self.means.values()):
+            raise ValueError("a value in `means` lies outside its `range`. Correct one of them.")
         for unit in (*(self.without_unit or ()), *self.telling_units):
             if unit != self.unit and unit not in self.other_units:
                 raise ValueError(f"'{unit}' is neither its `unit` nor one of its `other_units`. Add it there.")

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from treatwise.arrays import Floats, Mask
-from treatwise.policies.predictors import Feature, Predictor
+from treatwise.policies.predictors import Feature, Predictor, numbers
 
 MAX_LINES = 25
 MAX_CROSSED = 8  # numeric features, all of whose pairs are multiplied
@@ -146,8 +146,8 @@ class Regressions:
 
 def _array(saved: Any, *shape: int, blank: float | None = None) -> Floats:
     """Finite numbers in this shape, with `blank` in place of a null if that is allowed."""
-    values = np.array(saved, dtype=float)
-    if values.shape != shape or not values.size or np.isinf(values).any() or (blank is None and np.isnan(values).any()):
+    values = numbers(saved)
+    if values.shape != shape or not values.size or (blank is None and np.isnan(values).any()):
         raise ValueError("not an array of this policy")
     return np.where(np.isnan(values), blank or 0.0, values)
 
@@ -168,7 +168,8 @@ def restore(saved: Mapping[str, Any], features: Sequence[Feature], actions: Sequ
             raise ValueError("not a table of states")
         return StateTable(states, _array(saved["gains"], size, len(actions), blank=-np.inf), counts)
     knots = [_array(each, len(each)) for each in saved["knots"]]
-    if saved["form"] != "regression" or any((np.diff(each) <= 0).any() for each in knots):
+    too_many = sum(map(len, knots)) > len(saved["roots"][0])  # known before the basis takes their square in memory
+    if saved["form"] != "regression" or too_many or any((np.diff(each) <= 0).any() for each in knots):
         raise ValueError("not a basis")
     basis, count = Basis(knots, [bool(feature.levels) for feature in features]), len(actions)
     width = basis(np.zeros((1, len(features)))).shape[1]

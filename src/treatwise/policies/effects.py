@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from treatwise.arrays import Floats, Integers, Mask
-from treatwise.policies.predictors import Feature
+from treatwise.policies.predictors import LARGEST, Feature, numbers
 
 DEPTH = 3  # of every tree
 SPLITS = 2**DEPTH - 1
@@ -205,7 +205,7 @@ def restore(saved: Mapping[str, Any], features: Sequence[Feature], actions: Sequ
     ]
     threshold, at_threshold = (float(_numbers(saved[key], ())) for key in ("threshold", "at_threshold"))
     _require(len(surfaces) == len(summaries) == len(actions) - 1 > 0)
-    _require((inputs.scale > 0).all() and threshold >= 0 and 0 <= at_threshold <= 1)
+    _require((inputs.scale > 1 / LARGEST).all() and threshold >= 0 and 0 <= at_threshold <= 1)
     return Effects(inputs, surfaces, summaries, threshold, at_threshold)
 
 
@@ -222,7 +222,7 @@ def _surface(saved: Mapping[str, Any], inputs: int) -> Surface:
 
 
 def _numbers(saved: Any, shape: tuple[int, ...]) -> Floats:
-    values = np.array(saved, dtype=float).reshape(shape)
+    values = numbers(saved).reshape(shape)
     _require(np.isfinite(values).all())
     return values
 

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from treatwise.arrays import Floats, Mask
-from treatwise.policies.predictors import Feature
+from treatwise.policies.predictors import Feature, numbers
 from treatwise.schema import Section
 
 #: Give the highest score; or draw by the scores as log odds; or draw by them as a model of the clinicians.
@@ -150,6 +150,7 @@ def restore(saved: Mapping[str, Any], features: Sequence[Feature], actions: Sequ
     """Raises ValueError for anything that `Linear.saved` could not have written."""
     model = _Saved.model_validate(saved)
     terms = tuple(Term(term.feature, term.origin, term.level) for term in model.terms)
+    numbers([term.origin for term in terms])
     for term in terms:
         if not 0 <= term.feature < len(features):
             raise ValueError("a term reads no feature")
@@ -158,7 +159,7 @@ def restore(saved: Mapping[str, Any], features: Sequence[Feature], actions: Sequ
             raise ValueError("a term does not suit its feature")
 
     def matrix(rows: list[list[float]]) -> Floats:
-        if (values := np.array(rows, dtype=float)).shape != (len(actions), 1 + len(terms)):
+        if (values := numbers(rows)).shape != (len(actions), 1 + len(terms)):
             raise ValueError("the coefficients do not match the actions and terms")
         return values
 

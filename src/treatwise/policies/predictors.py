@@ -12,6 +12,7 @@ from treatwise.errors import InputError
 
 #: Each kind is the module of its name in this package, which has a function `restore(saved, features, actions)`.
 KINDS = ("tree", "effects", "linear", "action_values")
+LARGEST = 1e150  # of a saved number or a feature's value, so that their products fit a float
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,14 @@ class Predictor(Protocol):
 
     def lines(self, features: Sequence[Feature], actions: Sequence[str]) -> list[str]:
         """The policy in a form that a clinician can read."""
+
+
+def numbers(saved: Any) -> Floats:
+    """A saved array, with NaN for a null. Raises ValueError for numbers that no learner gives."""
+    values = np.array(saved, dtype=float)
+    if (np.abs(values) > LARGEST).any():
+        raise ValueError("a number is too large")
+    return values
 
 
 def within(probabilities: Floats, allowed: Mask) -> Floats:

@@ -20,7 +20,7 @@ from treatwise.expressions.syntax import Expr, column, number, parse
 from treatwise.expressions.text import text_code
 from treatwise.files import FilePath, read_json
 from treatwise.policies.policy import Option, Policy
-from treatwise.policies.predictors import Feature, Predictor, restored, within
+from treatwise.policies.predictors import LARGEST, Feature, Predictor, restored, within
 from treatwise.policies.rules import strategy_options
 from treatwise.policies.text import SavedText, summed
 from treatwise.protocol.schema import Strategy
@@ -253,7 +253,7 @@ class SavedPolicy:
         allowed = allowed_matrix(values[count:], len(x))
         unexpected = (np.isnan(x) & [not feature.may_be_missing for feature in self.file.features]).any(axis=1)
         unexpected |= (np.isnan(x) & ~np.isnan(np.broadcast_arrays(*values)[:count]).T).any(axis=1)  # an unseen level
-        refused = unexpected | np.isinf(x).any(axis=1) | ~allowed.any(axis=1)
+        refused = unexpected | (np.abs(x) > LARGEST).any(axis=1) | ~allowed.any(axis=1)
         x[refused], allowed[refused] = 0, True
         return np.where(refused, np.nan, within(self.predictor.probabilities(x, allowed), allowed).T)
 
