@@ -54,9 +54,12 @@ class Tabular:
 def tabular(document: Document, data: Any) -> Tabular:
     if not document.protocol.text:
         return Tabular(document, data)
-    from treatwise.notes.columns.preparing import prepare  # which imports SciPy
+    from treatwise.notes.columns.leaks import plan_terms  # which imports SciPy
+    from treatwise.notes.columns.preparing import prepare
 
     found = prepare(document, data)
+    if found.inputs and (cut := plan_terms(plan(for_study(found.document), found.table), found.inputs)):
+        found = prepare(document, data, cut)
     return Tabular(found.document, found.table, found.inputs, found.checks, found.redrawn)
 
 

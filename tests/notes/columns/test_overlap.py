@@ -37,15 +37,6 @@ def test_a_plan_that_is_kept_ruins_overlap_and_flags_the_estimate(keys, recorded
     assert text.effective_share < without.effective_share / 4
 
 
-def test_a_plan_in_words_that_the_splitter_misses_is_caught_and_named(keys, recorded):
-    jargon = pl.when(drug="statin").then(pl.lit("Pathway zeta. ")).otherwise(pl.lit(""))
-    leaky = recorded.with_columns(note=jargon + pl.col("note"))
-    assert "'zeta' (statin in 100%" in failed(treatwise.study(keys, leaky, jobs=1))["plan_leak"]
-    keys["learn"] = {"method": "tradeoff"}
-    assert "Check failed. Words kept from" in " ".join(treatwise.check(keys, leaky).notes)
-    assert "plan leak" in treatwise.learn(keys, leaky, jobs=1).headline
-
-
 def test_a_confounder_that_the_columns_miss_is_caught(keys, recorded):
     rng = np.random.default_rng(0)
     marked = rng.random(300) < np.where(recorded["drug"] == "statin", 0.8, 0.2)

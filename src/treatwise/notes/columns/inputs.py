@@ -1,7 +1,8 @@
 """Turns what was known in each note into columns, in the same way for learning and for applying."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 import polars as pl
@@ -11,10 +12,10 @@ from treatwise.errors import InputError
 from treatwise.files import FilePath
 from treatwise.language.embedding import Embedder
 from treatwise.language.embedding_models import DEFAULT_MODEL
-from treatwise.language.tfidf import Counts, counts_of
+from treatwise.language.tfidf import Counts, counts_of, term_key
 from treatwise.notes.columns import components
 from treatwise.notes.columns.named import field_values
-from treatwise.notes.columns.plans import Parts, split_plan, words_pattern
+from treatwise.notes.columns.plans import Parts, phrases_pattern, split_plan, terms_of, words_pattern
 from treatwise.notes.columns.sources import Notes
 from treatwise.policies.text import Components, SavedText
 from treatwise.protocol.texts import component_names, written_name
@@ -28,6 +29,12 @@ class Inputs:
     notes: Notes
     settings: SavedText
     model: FilePath | None = None  # of embeddings, where the settings' own will not do
+    known_phrases: Sequence[str] = ()
+    inherited: bool = False  # whether the components, and what is cut, are a saved policy's
+
+    @property
+    def gives_inputs(self) -> bool:
+        return bool(self.settings.components or self.settings.fields)
 
     @cached_property
     def parts(self) -> list[Parts]:
@@ -35,7 +42,12 @@ class Inputs:
             return [Parts(text, None) for text in self.notes.texts]
         words = words_pattern(self.settings.treatment_words) if self.settings.treatment_words else None
         headings = tuple(self.settings.plan_headings or ())
-        return [split_plan(text, words, headings) for text in self.notes.texts]
+        phrases = phrases_pattern(self.settings.plan_phrases) if self.settings.plan_phrases else None
+        parts = [split_plan(text, words, headings, phrases) for text in self.notes.texts]
+        if not (digests := set(self.settings.plan_terms)):
+            return parts
+        is_plan = cache(lambda sentence: not digests.isdisjoint(map(term_key, terms_of(sentence))))
+        return [part.without(is_plan) for part in parts]
 
     @cached_property
     def usable(self) -> Integers:
@@ -78,13 +90,17 @@ class Inputs:
             raise InputError("the policy's components are damaged. Run `treatwise learn` again.")
         return components.scores(saved, vectors)
 
-    def words_on(self, panel: Panel, rows: Integers) -> tuple[Integers, Counts]:
-        """Which of a panel's `rows` have a note of their own, and the common words of those notes."""
+    def notes_on(self, panel: Panel, rows: Integers) -> tuple[Integers, Integers]:
+        """Which of a panel's `rows` have a note of their own, and its position in `known`."""
         source = panel.column(ROW)[rows]
         own = ~np.isnan(source) & ((panel.when[rows] == 0) | (self.settings.role == "covariate"))
         notes = np.where(own, self.by_row[np.nan_to_num(source).astype(np.int64)], -1)
-        kept = np.flatnonzero(notes >= 0)
-        return kept, Counts(self.counts.terms, self.counts.matrix[notes[kept]]).common(panel.who[rows[kept]])
+        return np.flatnonzero(notes >= 0), notes[notes >= 0]
+
+    def words_on(self, panel: Panel, rows: Integers) -> tuple[Integers, Counts]:
+        """Those rows, and the common words of their notes."""
+        kept, notes = self.notes_on(panel, rows)
+        return kept, Counts(self.counts.terms, self.counts.matrix[notes]).common(panel.who[rows[kept]])
 
     def columns(self) -> dict[str, pl.Series]:
         """A value for each row of the table. Without a note it is blank, unless `missing` is "indicator"."""

@@ -4,11 +4,13 @@ It errs towards the plan: a sentence withheld costs a little information, and a 
 """
 
 import re
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import pairwise
+from typing import NamedTuple
 
+from treatwise.language.tfidf import counts_of
 from treatwise.notes import layout
 from treatwise.notes.mention import Span
 
@@ -30,6 +32,7 @@ _KNOWN = (
 _NOT_CARE = "".join(rf"(?<!{word} )" for word in ("insurance", "health", "meal", "dental", "pension"))
 _LINE = r"^[ \t#*_>\d.)=\[-]{0,12}"
 _ENDS = r"[ \t*_=\]]{0,12}(?::|[-–—](?=\s)|\.?\r?$)"
+_ENDING = 4  # sentences
 _WRAPPED = re.compile(r"[a-z,]\n[a-z]")
 
 _ACTS = (
@@ -61,10 +64,26 @@ _NOW = re.compile(
 )
 
 
+class Line(NamedTuple):
+    text: str
+    before: int  # characters of what was known
+    decided: bool
+
+
 @dataclass(frozen=True)
 class Parts:
     known: str
     plan: str | None  # None where no plan was found
+    #: Where a plan in unknown words would stand: the last sentences of the last section, unless a plan has a heading.
+    ending: tuple[Line, ...] = ()
+
+    def without(self, is_plan: Callable[[str], bool]) -> "Parts":
+        """The ending is cut from its first decision on, however that was found, so that both arms lose the same.
+
+        `plan` gains nothing, so a treatment is never read from words that were chosen by the treatment.
+        """
+        cut = next((line.before for line in self.ending if line.decided or is_plan(line.text)), None)
+        return replace(self, known=self.known[:cut].rstrip())
 
 
 def sentences(text: str) -> Iterator[str]:
@@ -81,22 +100,45 @@ def words_pattern(words: Iterable[str]) -> re.Pattern[str]:
     return re.compile(rf"(?<!\w)({'|'.join(spelt)})s?(?!\w)", re.IGNORECASE)
 
 
-def split_plan(note: str, treatments: re.Pattern[str] | None = None, headings: tuple[str, ...] = ()) -> Parts:
-    """`treatments` matches the words for the treatments under study, and `headings` are more that open a plan."""
-    known, plan, found = list[str](), list[str](), False
+def phrases_pattern(phrases: Iterable[str]) -> re.Pattern[str]:
+    """Any of the phrases, whatever figures and marks stand between its words, as a pair of words is counted."""
+    spelt = (r"[\W\d]+".join(map(re.escape, phrase.replace("’", "'").split())) for phrase in phrases)
+    return re.compile(rf"(?<!\w)(?:{'|'.join(spelt)})(?!\w)", re.IGNORECASE)
+
+
+@lru_cache(maxsize=2**14)
+def terms_of(sentence: str) -> frozenset[str]:
+    return frozenset(counts_of([sentence]).terms)
+
+
+def split_plan(
+    note: str,
+    treatments: re.Pattern[str] | None = None,
+    headings: tuple[str, ...] = (),
+    phrases: re.Pattern[str] | None = None,
+) -> Parts:
+    """`treatments` matches the words for the treatments under study. `headings` and `phrases` mark more as plan."""
+    known, plan, ending, found, size = list[str](), list[str](), list[Line](), False, 0
     for text, planned in _sections(note.replace("\r\n", "\n").replace("’", "'"), headings):
         found |= planned and bool(text.strip())
         if planned:
             plan += sentences(text)
             continue
+        ending.clear()
         # A line that goes on in lower case may only have been wrapped, and is then part of the same decision.
         starts = (span.start for span in _spans(text)[1:] if not _WRAPPED.search(text, span.start - 2, span.start + 1))
         for start, end in pairwise([0, *starts, len(text)]):
-            if _is_decision(sentence := " ".join(text[start:end].split()), treatments):
+            sentence = " ".join(text[start:end].split())
+            decided = _is_decision(sentence, treatments) or bool(phrases and phrases.search(sentence))
+            if size and sentence:
+                ending.append(Line(sentence, size, decided))
+            if decided:
                 plan.append(sentence)
             else:
-                known.append(text[start:end])
-    return Parts("".join(known).strip(), "\n".join(plan) if found or plan else None)
+                known.append(text[start:end] if size else text[start:end].lstrip())
+                size += len(known[-1])
+    last = () if found else tuple(ending[-_ENDING:])
+    return Parts("".join(known).rstrip(), "\n".join(plan) if found or plan else None, last)
 
 
 @lru_cache(maxsize=32)

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ from treatwise.errors import InputError, counted, listing, located
 from treatwise.estimation.task import Check
 from treatwise.files import FilePath, read_toml
 from treatwise.language.embedding_models import DEFAULT_MODEL
-from treatwise.language.tfidf import FEWEST_PEOPLE
+from treatwise.language.tfidf import FEWEST_PEOPLE, as_written, term_key
 from treatwise.notes.columns import components
 from treatwise.notes.columns.declaring import declared
 from treatwise.notes.columns.follow_up import outcome_columns
@@ -35,6 +35,7 @@ from treatwise.records.tables import Table
 #: By default there is a component for this many people, up to a limit by role. The g-formula models each covariate.
 PEOPLE_PER_COMPONENT, MOST_COMPONENTS = 50, {"baseline": 100, "covariate": 10}
 FEWEST_PER_COMPONENT = 10  # with fewer, the saved components would begin to spell out single notes
+_CUT_SHOWN = 8
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,8 @@ class Prepared:
     redrawn: Callable[[int], Table] | None = None
 
 
-def prepare(document: Document, data: Any = None) -> Prepared:
+def prepare(document: Document, data: Any = None, cut: Mapping[str, Sequence[str]] | None = None) -> Prepared:
+    """`cut` holds, by text, the words that were found to state the decision at the end of a note."""
     table, added, uses, inputs = table_of(document, data), dict[str, pl.Series](), list[TextUse](), list[Inputs]()
     readers, checks, validations = dict[tuple[str, str], str](), dict[str, Check](), list[Validation]()
     for name, section in document.protocol.text.items():
@@ -62,8 +64,9 @@ def prepare(document: Document, data: Any = None) -> Prepared:
                 summary = TextSummary(name, section.role, None, None, [], list(columns), [], len(notes.texts), None, "")
                 use = TextUse(summary, [], remarks, None)
             else:
-                inputs.append(_inputs(document, name, section, notes, definitions, table))
-                columns, use = _input_columns(document, section, inputs[-1])
+                terms = (cut or {}).get(name, ())
+                inputs.append(_inputs(document, name, section, notes, definitions, table, terms))
+                columns, use = _input_columns(document, section, inputs[-1], terms)
             _check_free(columns, table, added, document)
             questions = questions_of(section, definitions)
             checks |= {column: unchecked(name, column) for column in questions}
@@ -132,7 +135,13 @@ def _definitions(document: Document, section: Text) -> dict[str, Any]:
 
 
 def _inputs(
-    document: Document, name: str, section: Text, notes: Notes, definitions: dict[str, Any], table: Table
+    document: Document,
+    name: str,
+    section: Text,
+    notes: Notes,
+    definitions: dict[str, Any],
+    table: Table,
+    cut: Sequence[str],
 ) -> Inputs:
     words = [word for plan in section.plan.values() for each in plan.words.values() for word in each]
     settings = SavedText(
@@ -141,6 +150,8 @@ def _inputs(
         keep_plan=section.keep_plan,
         treatment_words=words or None,
         plan_headings=section.plan_headings,
+        plan_phrases=section.plan_phrases,
+        plan_terms=sorted(map(term_key, cut)),
         missing=section.missing,
         fields=section.field_columns,
         definitions=definitions,
@@ -149,7 +160,9 @@ def _inputs(
     model: FilePath | None = section.model
     if section.model and os.path.isdir(document.resolve(section.model)):
         model = document.resolve(section.model)
-    inputs = Inputs(name, notes, settings, model)
+    if saved := _of_policies(document, name, section, settings):
+        settings = settings.model_copy(update={"components": saved.components, "plan_terms": saved.plan_terms})
+    inputs = Inputs(name, notes, settings, model, section.known_phrases or (), inherited=bool(saved))
     if (section.features or section.fields) and not section.missing:
         lacking = np.unique(notes.of_row[inputs.by_row < 0])
         for row in lacking[:1]:
@@ -158,30 +171,34 @@ def _inputs(
                 f"{table.source}: {table.place(int(row))} has no note, or one that holds only a plan "
                 f'({counted(len(lacking), "row")} in all). Say missing = {rule} or "indicator".'
             )
-    if inherited := _of_policies(document, name, section, settings):
-        inputs.settings = settings.model_copy(update={"components": inherited})
-    elif section.features:
+    if section.features and not saved:
         inputs.settings = settings.model_copy(update={"components": _fitted(inputs, section)})
     return inputs
 
 
-def _of_policies(document: Document, name: str, section: Text, own: SavedText) -> Components | None:
-    """The components of a learned policy among the strategies. Fitted afresh, they would mean something else to it."""
+def _of_policies(document: Document, name: str, section: Text, own: SavedText) -> SavedText | None:
+    """Those of a learned policy among the strategies. Components fitted afresh would mean something else to it."""
     found = None
     for path in filter(None, (strategy.policy for strategy in document.protocol.strategies.values())):
         if (saved := read_policy(document.resolve(path)).file.text.get(name)) is None:
             continue
         keys = ("role", "keep_plan", "treatment_words", "plan_headings", "definitions")
         differ = [key for key in keys if getattr(saved, key) != getattr(own, key)]
+        differ += ["plan_phrases"] * (not {*(saved.plan_phrases or ())} <= {*(own.plan_phrases or ())})
         differ += ["fields"] * (not saved.fields.items() <= own.fields.items())
         differ += ["unmentioned"] * any(saved.unmentioned.get(x) != own.unmentioned.get(x) for x in saved.fields)
         differ += ["features"] * bool(saved.components and saved.components.features != section.features)
         if differ:
             shown = listing(key.replace("treatment_words", "plan") for key in differ)
             raise InputError(f"{path} was learned with other settings of {shown}. Declare the text as it was then.")
-        if found and saved.components and found.model_dump() != saved.components.model_dump():
+        if (
+            found
+            and saved.components
+            and found.components
+            and found.components.model_dump() != saved.components.model_dump()
+        ):
             raise InputError("two policies reduce this text differently. Study each in a protocol of its own.")
-        found = saved.components or found
+        found = saved if saved.components else found
     return found
 
 
@@ -198,7 +215,9 @@ def _fitted(inputs: Inputs, section: Text) -> Components:
     return components.fitted_to_vectors(inputs.known, inputs.embeddings, inputs.embedder, on_hub, wanted)
 
 
-def _input_columns(document: Document, section: Text, inputs: Inputs) -> tuple[dict[str, pl.Series], TextUse]:
+def _input_columns(
+    document: Document, section: Text, inputs: Inputs, cut: Sequence[str]
+) -> tuple[dict[str, pl.Series], TextUse]:
     name, saved, total = inputs.name, inputs.settings.components, len(inputs.notes.texts)
     columns = inputs.columns()
     for column in (column for column in section.field_columns if not columns[column].count()):
@@ -219,6 +238,13 @@ def _input_columns(document: Document, section: Text, inputs: Inputs) -> tuple[d
         "",
     )
     remarks = []
+    if cut:
+        remarks.append(
+            f"{name}: many notes end in words that give the treatment away, such as "
+            f"{listing([repr(as_written(term)) for term in cut[:_CUT_SHOWN]])}. They were taken for the plan "
+            "and kept out "
+            "of the inputs, with what follows them. List any that came before the decision in `known_phrases`."
+        )
     if section.missing and (lacking := len(np.unique(inputs.notes.of_row[inputs.by_row < 0]))):
         remarks.append(f'{name}: {counted(lacking, "row")} had no note, or only a plan; missing = "{section.missing}".')
     indicator = [written_name(name)] * (section.missing == "indicator" and bool((inputs.by_row < 0).any()))

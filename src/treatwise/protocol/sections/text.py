@@ -41,6 +41,8 @@ class Text(Section):
     plan: dict[str, PlanTreatment] = {}
     keep_plan: bool = False
     plan_headings: Words | None = None  # besides the usual ones
+    plan_phrases: Words | None = None  # a sentence with one is part of the plan
+    known_phrases: Words | None = None  # these may give the treatment away, and were known before the decision
     lost: Words | None = None  # likewise, phrases that say that somebody was not followed
     checked: str | None = None  # the sheet from `notes sample`, filled in
     missing: Literal["indicator", "exclude", "carry"] | None = None
@@ -53,9 +55,8 @@ class Text(Section):
     @model_validator(mode="after")
     def _keys_suit_each_other(self) -> Self:
         if self.role == "follow_up":
-            for key in sorted(
-                self.model_fields_set & {"features", "components", "plan", "plan_headings", "keep_plan", "missing"}
-            ):
+            of_plans = {"plan", "plan_headings", "plan_phrases", "known_phrases", "keep_plan"}
+            for key in sorted(self.model_fields_set & {"features", "components", "missing", *of_plans}):
                 raise ValueError(f"a follow-up note gives outcomes and is never an input, so it takes no `{key}`.")
             if not self.fields:
                 raise ValueError("name the `fields` to read from the follow-up notes.")
