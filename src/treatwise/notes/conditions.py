@@ -1,5 +1,6 @@
 """Mentions of yes/no conditions and of categories."""
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -15,6 +16,11 @@ WHY_NOT = {
     "past": "only in the past",
     "negated": "only denied",
 }
+_READING_ON = re.compile(
+    r"(?:(?:is|of|today|remains|still|:) )*(\d{2,3})(?: / \d{2,3})?(?: mm ?hg)?(?: today)?(?: [,(])? (?:on|despite)"
+)
+_LONGEST_READING = 12  # words
+_ANOTHER_USE = frozenset(("for", "because", "due", "drip", "gtt", "infusion", "iv", "prn"))
 
 
 class Match(NamedTuple):
@@ -42,8 +48,9 @@ def condition_mentions(context: Context, name: str, field: Field, matches: list[
         if match.role == "drugs_for"
     )
     earlier: tuple[Match, Verdict] | None = None
-    for match in matches:
-        if match.role == "drugs_for" or (match.role == "drugs" and not treated):
+    for before, match in zip([None, *matches], matches, strict=False):
+        inferred = match.role == "drugs" and not treated
+        if match.role in ("drugs_for", "drugs_from") or (inferred and not _follows_reading(context, before, match)):
             continue
         verdict = condition_verdict(context, field, match)
         if field.past == "no" and match.role in ("phrases", "past_phrases"):
@@ -62,7 +69,20 @@ def condition_mentions(context: Context, name: str, field: Field, matches: list[
             verdict = verdict._replace(rank=Rank.PRESENTATION)  # "a TIA, but no stroke" is no contradiction
         elif match.role in ("wider", "drugs"):
             verdict = verdict._replace(rank=max(verdict.rank, Rank.INDIRECT))
+        if inferred and value:
+            remark = "from a high reading on this drug; confirm what it is taken for"
         yield phrase_mention(context, name, match, verdict, value, remark)
+
+
+def _follows_reading(context: Context, label: Match | None, drug: Match) -> bool:
+    """As in "BP 152/84 on amlodipine", where the rest of the sentence gives the drug no other use."""
+    if not label or label.role != "drugs_from" or drug.first - label.end > _LONGEST_READING:
+        return False
+    words = context.words
+    first, end = words.around(drug.first)
+    found = label.first >= first and _READING_ON.fullmatch(" ".join(words.words[label.end : drug.first]))
+    high = bool(found and float(found[1]) >= float(label.stands_for))
+    return high and _ANOTHER_USE.isdisjoint(words.words[drug.end : min(end, drug.end + _LONGEST_READING)])
 
 
 def _goes_on_about(context: Context, earlier: Match, match: Match) -> bool:

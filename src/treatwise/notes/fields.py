@@ -35,7 +35,7 @@ Definitions: TypeAlias = FilePath | Mapping[str, Any]
 _KEYS = {
     "number": "unit range other_units without_unit whole loose_phrases trailing_phrases telling_units pair_phrases "
     "unlike_after beside_units close_phrases pair means zero_if_denied phrases",
-    "boolean": "phrases kinds wider opposites past_phrases past drugs drugs_for",
+    "boolean": "phrases kinds wider opposites past_phrases past drugs drugs_for drugs_from",
     "category": "levels",
 }
 _LISTS = (
@@ -77,6 +77,7 @@ class Field(Section):
     past: Literal["yes", "no", "unknown"] = "yes"
     drugs: list[Phrase] = []
     drugs_for: list[Phrase] = []
+    drugs_from: dict[Phrase, float] = {}
 
     levels: dict[str, list[Phrase]] = {}
 
@@ -132,6 +133,7 @@ class Field(Section):
         """Each phrase, the key that lists it, and the level or number that it stands for."""
         yield from ((phrase, key, "") for key in _LISTS for phrase in getattr(self, key))
         yield from ((phrase, "means", value) for phrase, value in self.means.items())
+        yield from ((phrase, "drugs_from", least) for phrase, least in self.drugs_from.items())
         yield from ((phrase, "levels", level) for level, phrases in self.levels.items() for phrase in phrases)
 
 

@@ -107,7 +107,7 @@ def _names(words: Words, field: Field, matches: list[Match], first: int, end: in
         hints.add(hint, None)
     loose = [Match(start, stop, "phrases", "") for start, stop, _ in hints.find(words, first, end)]
     every = longest([*matches, *loose, *_misspelt(words, field, first, end)])
-    unnamed = ("drugs", "drugs_for", "means", "zero_if_denied", "unlike_after", "close_phrases")
+    unnamed = ("drugs", "drugs_for", "drugs_from", "means", "zero_if_denied", "unlike_after", "close_phrases")
     return [match for match in every if first <= match.first and match.end <= end and match.role not in unnamed]
 
 
