@@ -13,6 +13,8 @@ import time
 import tomllib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -23,6 +25,8 @@ Content: TypeAlias = str | bytes | Callable[[Path], None]  # or a function that 
 
 MAX_TOML_BYTES = 4 * 2**20
 MAX_JSON_BYTES = 256 * 2**20
+MAX_EXPANSION = 500  # tables shrink about tenfold under gzip, and a run of one byte a thousandfold
+_FREELY_UNPACKED = 2**24
 MAX_NESTING = 200
 MAX_KEY_PARTS = 32  # of a dotted TOML key, for which tomllib's time and memory grow with the square
 _KEY_PARTS = re.compile(rf"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){{{MAX_KEY_PARTS}}}""")
@@ -70,36 +74,44 @@ def decoded(content: bytes, encoding: str = "utf-8", fix: str = "Save the file a
         raise InputError(f"'{encoding}' is not a known text encoding. {fix}") from None
 
 
+def check_expansion(unpacked: int, packed: int) -> None:
+    """Refuse a compressed file that has grown as no real one does, given the bytes of each kind read so far."""
+    if unpacked > max(MAX_EXPANSION * packed, _FREELY_UNPACKED):
+        raise InputError(f"it unpacks to over {MAX_EXPANSION} times its size. Unpack and check it first.")
+
+
 def read_toml(path: FilePath) -> dict[str, Any]:
     """The tables and keys of a TOML file."""
-    return _read_document(path, "TOML", _toml, MAX_TOML_BYTES)
+    with located(os.fspath(path)):
+        return parse_toml(decoded(read_bytes(path, MAX_TOML_BYTES)))
 
 
-def _toml(text: str) -> dict[str, Any]:
+def parse_toml(text: str) -> dict[str, Any]:
+    """The tables and keys in TOML text. The caller puts its source on any error."""
+    if len(text) > MAX_TOML_BYTES:
+        raise InputError(f"the text is over the limit of {MAX_TOML_BYTES // 2**20} MB. Check that it is the right one.")
     if run := _KEY_PARTS.search(text):
         line = text.count("\n", 0, run.start()) + 1
-        raise ValueError(f"line {line} has a key nested over {MAX_KEY_PARTS} deep")
-    return tomllib.loads(text)
+        raise InputError(f"line {line} has a key nested over {MAX_KEY_PARTS} deep. Flatten it.")
+    return _parsed(text, "TOML", tomllib.loads)
 
 
 def read_json(path: FilePath) -> Any:
     """The value in a JSON file. A key given twice is an error, as it is in TOML."""
-    return _read_document(
-        path, "JSON", lambda text: json.loads(text, object_pairs_hook=without_repeats), MAX_JSON_BYTES
-    )
-
-
-def _read_document(path: FilePath, kind: str, parse: Callable[[str], Any], most: int) -> Any:
     with located(os.fspath(path)):
-        text = decoded(read_bytes(path, most))
-        try:
-            document = parse(text)
-            check_nesting(document)
-        except RecursionError:
-            raise InputError(f"values are nested over {MAX_NESTING} deep. Flatten them.") from None
-        except ValueError as error:
-            raise InputError(f"not valid {kind}: {error}. Correct it and try again.") from None
-        return document
+        text = decoded(read_bytes(path, MAX_JSON_BYTES))
+        return _parsed(text, "JSON", partial(json.loads, object_pairs_hook=without_repeats))
+
+
+def _parsed(text: str, kind: str, parse: Callable[[str], Any]) -> Any:
+    try:
+        document = parse(text)
+        check_nesting(document)
+    except RecursionError:
+        raise InputError(f"values are nested over {MAX_NESTING} deep. Flatten them.") from None
+    except ValueError as error:
+        raise InputError(f"not valid {kind}: {error}. Correct it and try again.") from None
+    return document
 
 
 def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -113,10 +125,11 @@ def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 def check_nesting(document: Any, most: int = MAX_NESTING) -> None:
     """Refuse depth that the parser survived but code that walks the document might not."""
-    level = [document] if isinstance(document, dict | list) else []
+    nesting = (dict, list)
+    level = [document] if isinstance(document, nesting) else []
     for _ in range(most):
-        inside = (item for node in level for item in (node.values() if isinstance(node, dict) else node))
-        if not (level := [item for item in inside if isinstance(item, dict | list)]):
+        inside = chain.from_iterable(node.values() if isinstance(node, dict) else node for node in level)
+        if not (level := [item for item in inside if type(item) in nesting]):
             return
     raise RecursionError
 

@@ -35,6 +35,10 @@ def validated(schema: type[S], document: Mapping[str, Any], source: str) -> S:
     elif fault["type"] == "value_error":
         where = f"[{'.'.join(path)}] " if path and isinstance(fault["input"], Mapping) else f"{where}{key} "
         where, cause = where.lstrip(), str(fault.get("ctx", {})["error"])
+    elif fault["type"] == "too_long":
+        cause = (
+            f"{key} has {len(fault['input']):,} entries, and the limit is {fault['ctx']['max_length']:,}. Give fewer."
+        )
     else:
         same = [f["msg"] for f in faults if _walk(schema, f["loc"])[0] == path]
         wanted = " or ".join(dict.fromkeys(m.removeprefix("Input should be ") for m in same))

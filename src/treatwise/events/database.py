@@ -1,5 +1,6 @@
 """A private DuckDB database that stays within a memory limit and never reaches the network."""
 
+import io
 import os
 import re
 from collections.abc import Iterable, Iterator
@@ -45,9 +46,10 @@ class Database:
         """Put a frame in a working file, which is about to be read back."""
         path = self.folder / f"{name}.parquet"
         try:
-            frame.write_parquet(path, compression="lz4", statistics=False)
-        except (OSError, pl.exceptions.ComputeError) as error:
-            raise duckdb.IOException(str(error)) from None
+            frame.write_parquet(content := io.BytesIO(), compression="lz4", statistics=False)
+            path.write_bytes(content.getbuffer())
+        except OSError as error:
+            raise duckdb.IOException(error.strerror) from None
         return path
 
     def keep(self, name: str, query: str, *parameters: object) -> None:

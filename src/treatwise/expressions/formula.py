@@ -8,7 +8,7 @@ from typing import Literal, TypeAlias
 
 from treatwise.errors import InputError
 from treatwise.expressions.scope import NUMBER, Kind, Scope
-from treatwise.expressions.syntax import MAX_LENGTH, QUOTED, Expr, parse
+from treatwise.expressions.syntax import MAX_EXPANDED, QUOTED, Expr, parse
 
 MAX_TERMS = 1_000
 MAX_FACTORS = 20  # in one interaction
@@ -38,8 +38,8 @@ Term: TypeAlias = tuple[Factor, ...]
 
 def parse_formula(text: str) -> list[Term]:
     """The terms besides the intercept, main effects first. `a * b` is `a + b + a:b`."""
-    if len(text) > MAX_LENGTH:
-        raise InputError(f"the model has {len(text):,} characters and the limit is {MAX_LENGTH:,}.")
+    if len(text) > MAX_EXPANDED:  # a default model spells out every confounder's name
+        raise InputError(f"the model has {len(text):,} characters and the limit is {MAX_EXPANDED:,}.")
     if len(sides := split_outside_brackets(text, "~")) > 1:
         raise InputError(f'a model is only the right-hand side. Write "{sides[-1][:200]}".')
     return sorted((term for term in _terms(text, 0) if term), key=len)
@@ -118,7 +118,7 @@ def _distinct(terms: list[Term]) -> list[Term]:
 
 def _limit(terms: int) -> None:
     if terms > MAX_TERMS:
-        raise InputError(f"the model has more than {MAX_TERMS:,} terms, which is the limit.")
+        raise InputError(f"the model has more than {MAX_TERMS:,} terms, which is the limit. Write a smaller `model`.")
 
 
 @lru_cache(maxsize=4 * MAX_TERMS)  # a protocol's default models repeat the same factors

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from treatwise.errors import InputError, listing, located
-from treatwise.files import FilePath, decoded, read_bytes, read_json
+from treatwise.files import FilePath, check_expansion, decoded, read_bytes, read_json
 from treatwise.notes.words import MAX_NOTE, within_limit
 
 MAX_LINE_BYTES = 16 * 2**20
@@ -96,8 +96,14 @@ def read_notes(
 
 def _json_records(name: str, encoding: str) -> Iterator[tuple[str, Any]]:
     try:
-        with gzip.open(name) if name.lower().endswith(".gz") else open(name, "rb") as file:
+        with open(name, "rb") as raw, gzip.open(raw) if name.lower().endswith(".gz") else raw as file:
+            size = checked = 0
             for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_BYTES + 1), b""), 1):
+                if (size := size + len(line)) > checked + 2**20 and raw.seekable():
+                    with located(name):
+                        check_expansion(checked := size, raw.tell())
+                if line.isspace():
+                    continue
                 opening = line[:64].removeprefix(b"\xef\xbb\xbf").strip()
                 if number == 1 and name.lower().endswith(".json") and (opening[:1] == b"[" or opening == b"{"):
                     whole = read_json(name)

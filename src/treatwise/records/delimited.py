@@ -17,17 +17,16 @@ import polars as pl
 
 from treatwise.arrays import Integers
 from treatwise.errors import InputError, counted
+from treatwise.files import check_expansion
 from treatwise.records import grids
 from treatwise.records.grids import Grid, check_shape, empty_rows, find_header, is_blank, is_numeral, span
 
 SEPARATORS = ",;\t|"
-MAX_EXPANSION = 500  # tables shrink about tenfold under gzip, and a run of one byte a thousandfold
 
 BATCH_BYTES = 2**24
 MAX_ROW_BYTES = 2**25
 
 _HEAD_BYTES = 2**20
-_FREELY_UNPACKED = 2**26
 _LINES_IN_A_CELL = 1_000  # past this, the slower search for the end of a row takes over
 _ENCODING_FIX = 'Save the file as UTF-8, or set `encoding`, such as encoding = "cp1252" or "utf-16".'
 
@@ -95,8 +94,8 @@ def _unpacked_blocks(file: io.BufferedReader, most: float) -> Iterator[bytes]:
                 size += len(block)
                 if size > most:
                     raise InputError(f"it unpacks to over {most / 2**20:,.0f} MB. Keep only the columns you need.")
-                if file.seekable() and size > max(MAX_EXPANSION * file.tell(), _FREELY_UNPACKED):
-                    raise InputError(f"it unpacks to over {MAX_EXPANSION} times its size. Unpack and check it first.")
+                if file.seekable():
+                    check_expansion(size, file.tell())
                 yield block
     except (OSError, EOFError, zlib.error):
         raise InputError("the gzip file is damaged or cut short. Copy or export it again.") from None

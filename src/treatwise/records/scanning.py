@@ -4,6 +4,7 @@ A Parquet file or DuckDB table whose cells need no reading is queried where it l
 in batches, through the same reader as small tables, and is kept as Parquet in a scratch folder.
 """
 
+import io
 import os
 import secrets
 from collections.abc import Collection, Iterator, Mapping
@@ -126,8 +127,12 @@ def _stage(
         files.append(stem.with_name(f"{stem.name}_{len(files)}.parquet"))
         try:
             stem.parent.mkdir(parents=True, exist_ok=True)
-            pl.DataFrame(values).write_parquet(files[-1], compression="lz4")
-        except (OSError, pl.exceptions.ComputeError) as error:
-            raise InputError(f"{stem.parent}: working files cannot be written ({error}). Free some space.") from None
+            # Polars reports a full disk as a fault in the Parquet format, so it is not given the file.
+            pl.DataFrame(values).write_parquet(content := io.BytesIO(), compression="lz4")
+            files[-1].write_bytes(content.getbuffer())
+        except OSError as error:
+            raise InputError(
+                f"{stem.parent}: working files cannot be written ({error.strerror}). Point TMPDIR at free space."
+            ) from None
         rows += batch.height
     return files, names, rows
