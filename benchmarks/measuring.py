@@ -16,6 +16,8 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 POOLS = ("OMP_NUM", "OPENBLAS_NUM", "MKL_NUM", "VECLIB_MAXIMUM", "NUMBA_NUM", "POLARS_MAX")
 ONE_THREAD = {f"{pool}_THREADS": "1" for pool in POOLS}
+# Where Python may keep no bytecode, every start compiles the imports afresh, which no ordinary install does.
+KEEP_BYTECODE = {"PYTHONDONTWRITEBYTECODE": ""}
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,7 @@ def measure(*command: object) -> Cost:
     words = [str(word) for word in command]
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
         started = time.perf_counter()
-        process = subprocess.Popen(words, stdout=output, stderr=errors, env=os.environ | ONE_THREAD)
+        process = subprocess.Popen(words, stdout=output, stderr=errors, env=os.environ | ONE_THREAD | KEEP_BYTECODE)
         _, status, usage = os.wait4(process.pid, 0)
         wall = time.perf_counter() - started
         process.returncode = os.waitstatus_to_exitcode(status)
@@ -68,9 +70,12 @@ def hardware() -> str:
     return f"{chip}, {os.cpu_count()} cores, {platform.system()}, Python {platform.python_version()}"
 
 
+def markdown_row(*cells: object) -> str:
+    return f"| {' | '.join(map(str, cells))} |"
+
+
 def print_row(*cells: object) -> None:
-    """A row of a Markdown table."""
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
+    print(markdown_row(*cells), flush=True)
 
 
 def print_header(*cells: str) -> None:
