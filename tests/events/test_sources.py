@@ -256,7 +256,8 @@ def test_the_omop_sample_gives_its_known_counts_and_a_report(tmp_path):
         pl.len(), *(pl.col("bleed").filter(nsaid=arm).mean().alias(arm) for arm in ("celecoxib", "diclofenac"))
     )
     standardised = ((risks["celecoxib"] - risks["diclofenac"]) * risks["len"]).sum() / people.height
-    assert study.contrast("celecoxib").estimate == pytest.approx(standardised, abs=0.003)
+    for method in ("dr", "gformula"):
+        assert study.contrast("celecoxib", method=method).estimate == pytest.approx(standardised, abs=0.003)
 
 
 def test_the_eicu_demo_gives_its_deaths_and_a_report(tmp_path):
@@ -315,4 +316,4 @@ def test_a_treatment_chosen_once_is_compared_by_arm_and_doubly_robustly():
     )
     study = treatwise.study(protocol, result.table, jobs=1)
     assert study.contrast("arm_1").estimate == pytest.approx(standardised, abs=0.005)
-    assert abs(study.contrast("arm_1", method="gformula").estimate - standardised) > 0.05
+    assert study.contrast("arm_1", method="gformula").estimate == pytest.approx(standardised, abs=0.005)

@@ -14,6 +14,8 @@ from treatwise.running.tasks import Progress, run_tasks
 
 __all__ = ["Progress", "Statistic", "bootstrap", "generator"]
 
+MAX_DRAWS = 200_000_000  # replicates times values, all held in memory
+
 
 @dataclass(frozen=True)
 class Statistic:
@@ -37,6 +39,11 @@ def bootstrap(
     statistics: Sequence[Statistic], units: int, replicates: int, seed: int, progress: Progress | None = None
 ) -> list[Resamples]:
     """Every statistic on the same resamples."""
+    if (draws := replicates * sum(statistic.point.size for statistic in statistics)) > MAX_DRAWS:
+        raise InputError(
+            f"the bootstrap would keep {draws:,} values, and the limit is {MAX_DRAWS:,}. Lower `bootstrap` in the "
+            "protocol, or use fewer strategies or longer periods."
+        )
     # Saved replicates serve only the very same estimates, which guards against a change that no hash of an input shows.
     fingerprint = b"".join(np.nan_to_num(statistic.point).tobytes() for statistic in statistics)
     found = run_tasks(partial(_replicate, statistics, units, seed), replicates, progress, fingerprint=fingerprint)

@@ -7,6 +7,7 @@ from typing import Any
 from treatwise.estimation import inference, summaries
 from treatwise.estimation.answers import Answer, answered, pooled
 from treatwise.estimation.bootstrap import Progress, generator
+from treatwise.estimation.disagreement import disagreement_checks
 from treatwise.estimation.imputation import imputed, to_impute
 from treatwise.estimation.model_checks import model_notes
 from treatwise.estimation.payoff import OUTCOME_ITSELF
@@ -137,7 +138,7 @@ class Solved:
 def solve(plan: Plan, progress: Progress | None = None) -> Solved:
     (work, answers), found = _answers(plan, progress), {}
     for answer in answers:
-        disagreement = inference.disagreement_checks(answer, [other for other in answers if other.task is answer.task])
+        disagreement = disagreement_checks(answer, [other for other in answers if other.task is answer.task])
         checks = [*answer.estimation.checks, *inference.bootstrap_checks(answer), *disagreement]
         found[answer.task, answer.method] = answer, checks
     return Solved(plan.description, work, found)

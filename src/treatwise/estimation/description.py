@@ -138,8 +138,10 @@ def _population(population: Population, design: results.StudyDesign) -> results.
     table = population.columns.layout.table
     kept = [people for _, people in population.attrition]
     attrition = [results.FlowStep(x, kept[max(k - 1, 0)] - n, n) for k, (x, n) in enumerate(population.attrition)]
+    kinds = {name: population.scope.columns[name] for name in (*design.baseline, *design.covariates)}
+    named = {name: list(kind.levels.values()) for name, kind in kinds.items() if kind.levels}
     return results.PopulationSummary(
-        population.people_read, table.height, flow, population.blanks, list(groups), sizes, rows, attrition
+        population.people_read, table.height, flow, population.blanks, list(groups), sizes, rows, attrition, named
     )
 
 

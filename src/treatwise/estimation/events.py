@@ -1,9 +1,10 @@
 """Models of what happens at the end of a period, and the reward and survival that they imply."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 
 from treatwise.arrays import Floats, Value
 from treatwise.errors import InputError
+from treatwise.estimation.modifiers import with_modifiers
 from treatwise.estimation.weights import event_model
 from treatwise.models.conditional import Conditional
 from treatwise.models.laws import Law, Levels, Normal
@@ -17,7 +18,8 @@ COMPETING, FINISHING, VALUE = "`competing", "`finishing", "`value"
 class Events:
     """The hazards of the competing event and of finishing, and the outcome's value where it is not an event."""
 
-    def __init__(self, cohort: Cohort, formulas: Formulas) -> None:
+    def __init__(self, cohort: Cohort, formulas: Formulas, modifiers: Collection[str]) -> None:
+        """A default model's treatment effect may vary with the `modifiers`."""
         outcome, panel, value = cohort.outcome, cohort.panel, None
         at_risk, competed = cohort.reached(Ending.COMPETING), cohort.ended(Ending.COMPETING)
         competing = event_model(outcome.competing or "", formulas.competing, cohort, at_risk, competed)
@@ -32,8 +34,12 @@ class Events:
             binary, measured = outcome.type == "binary", at_risk if outcome.per_period else finished
             variable = Variable(outcome.name, "binary", YES_NO) if binary else Variable(outcome.name, "normal")
             value = Conditional(variable, formulas.outcome, cohort, measured, cohort.reward)
-        found = {COMPETING: competing, VALUE: value, FINISHING: finishing}
-        self.models = {name: model for name, model in found.items() if model}
+        found = {COMPETING: (competing, competed), VALUE: (value, cohort.reward), FINISHING: (finishing, finished)}
+        self.models = {
+            name: with_modifiers(model, cohort, modifiers, y.astype(float, copy=False))
+            for name, (model, y) in found.items()
+            if model
+        }
 
     @property
     def by_role(self) -> dict[str, dict[str, Conditional]]:

@@ -8,14 +8,18 @@ import numpy as np
 
 from treatwise.arrays import Floats
 from treatwise.estimation.answers import Answer
-from treatwise.estimation.intervals import MAX_FAILED_SHARE, numbers, ratio_interval, with_interval
-from treatwise.estimation.names import METHODS
+from treatwise.estimation.intervals import (
+    MAX_FAILED_SHARE,
+    MIN_REPLICATES,
+    numbers,
+    ratio_interval,
+    spread,
+    with_interval,
+)
 from treatwise.estimation.results import Contrast, Diagnostic, Draws, Estimate, Parameter
 from treatwise.estimation.task import Check
 
 FLAG_FAILED_SHARE = 0.01
-MIN_REPLICATES = 40  # fewer cannot place a 2.5th percentile
-DISAGREEMENT_ERRORS = 3.5
 MAX_LEFTOVER_ERRORS = 0.75  # a bias of this many standard errors brings 95% coverage down to 88%
 Times = Sequence[int | None]  # of the last periods, which are the ones reported
 
@@ -53,7 +57,7 @@ def _prognostic_balance_checks(answer: Answer) -> list[Check]:
         if k == reference or np.isnan(values[-1]) or np.isfinite(draws).sum() < MIN_REPLICATES:
             continue
         shift = float(bias[k] - bias[reference])
-        errors = abs(shift) / max(_spread(draws), 1e-9)
+        errors = abs(shift) / max(spread(draws), 1e-9)
         passed = errors <= MAX_LEFTOVER_ERRORS
         message = (
             f"After weighting, what still differs in people's prognosis moves the difference by about {shift:+.2g}, "
@@ -80,41 +84,6 @@ def diagnostics_of(answer: Answer, checks: Sequence[Check]) -> list[Diagnostic]:
         )
         for check in checks
     ]
-
-
-def disagreement_checks(answer: Answer, others: Sequence[Answer]) -> list[Check]:
-    """Whether another method's difference from the reference, at the end, is further off than chance allows."""
-    checks, reference = [], answer.task.reference
-    # Sequential trials answer for another population: everybody at every time that they were eligible.
-    pairs = [
-        (answer, other) for other in others if other is not answer and "trials" not in (answer.method, other.method)
-    ]
-    for k in (k for k in range(len(answer.values)) if k != reference):
-        found = []
-        for pair in pairs:
-            values = [a.values[k, -1] - a.values[reference, -1] for a in pair]
-            draws = [a.draws[:, k, -1] - a.draws[:, reference, -1] for a in pair]
-            errors = [_spread(x) for x in draws if np.isfinite(x).sum() >= MIN_REPLICATES]
-            if not errors or np.isnan(values).any():
-                continue
-            joint = len(errors) == 2 and pair[0].kind == pair[1].kind and len(draws[0]) == len(draws[1])
-            error = _spread(draws[0] - draws[1]) if joint else np.hypot(errors[0], errors[-1])
-            # A gap that is small beside the intervals changes no conclusion, however sure it is.
-            limit = max(DISAGREEMENT_ERRORS * error, max(errors), 1e-9)
-            found.append((abs(values[0] - values[1]) / limit, limit, pair[1].method, values))
-        if found:
-            excess, limit, method, (own, theirs) = max(found)
-            other = "the " * (method in ("gformula", "msm")) + METHODS[method]
-            message = f"The difference from the reference is {own:.3g} by this method and {theirs:.3g} by {other}."
-            advice = " That is further apart than chance explains, so a model behind one of them is wrong."
-            checks.append(
-                Check("disagreement", k, excess <= 1, excess * limit, limit, message + advice * bool(excess > 1))
-            )
-    return checks
-
-
-def _spread(draws: Floats) -> float:
-    return float(draws[np.isfinite(draws)].std()) if np.isfinite(draws).any() else np.inf
 
 
 def flags_of(checks: Sequence[Check], *policies: int) -> tuple[str, ...]:

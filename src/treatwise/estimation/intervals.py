@@ -9,6 +9,7 @@ from treatwise.estimation.answers import Answer
 from treatwise.percentiles import percentiles
 
 MAX_FAILED_SHARE = 0.1  # past this there is no interval: the replicates that remain are a selected lot
+MIN_REPLICATES = 40  # fewer cannot place a 2.5th percentile
 _Z = 1.959963984540054
 
 
@@ -49,6 +50,10 @@ def ratio_interval(answer: Answer, values: tuple[Floats, Floats], draws: tuple[F
 
 def with_interval(answer: Answer, value: Floats, draws: Floats) -> Floats:
     return np.array([value, *interval(answer, value, draws)])
+
+
+def spread(draws: Floats) -> float:
+    return float(draws[np.isfinite(draws)].std()) if np.isfinite(draws).any() else np.inf
 
 
 def numbers(cells: Floats) -> tuple[float | None, ...]:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from treatwise.errors import counted, listing
+from treatwise.estimation.modifiers import added_terms
 from treatwise.estimation.results import FittedModel
 from treatwise.estimation.task import Check, Task
 from treatwise.estimation.weights import forced_values
@@ -21,7 +22,7 @@ def fitted_models(
 ) -> tuple[list[FittedModel], list[Check]]:
     cohort = task.cohort
     models = [
-        FittedModel(cohort.outcome.name, role, model.summary(), (clipped or {}).get(name))
+        FittedModel(cohort.outcome.name, role, model.summary(), (clipped or {}).get(name), _added(role, model))
         for role, group in by_role.items()
         for name, model in group.items()
     ]
@@ -54,6 +55,11 @@ def fitted_models(
     return models, checks
 
 
+def _added(role: str, model: Conditional) -> list[str]:
+    terms = added_terms(model) if role in ("outcome", "competing event") else []
+    return [":".join(factor.label for factor in term) for term in terms]
+
+
 def freeze_treatment_models(cohort: Cohort, formulas: Mapping[str, Formula]) -> None:
     """Refuse a term that cannot be computed on the rows where its treatment is chosen."""
     for treatment in cohort.treatments:
@@ -62,10 +68,15 @@ def freeze_treatment_models(cohort: Cohort, formulas: Mapping[str, Formula]) -> 
 
 
 def model_notes(models: list[FittedModel]) -> list[str]:
-    """A sentence for each model with aliased terms, separation or rare levels."""
+    """A sentence for each model with added or aliased terms, separation or rare levels."""
     notes = []
-    for summary in (model.summary for model in models):
+    for model in models:
+        summary = model.summary
         subject = f"In the model for {summary.target},"
+        if model.added:
+            notes.append(
+                f"{subject} the effect of treatment varies between people, so {listing(model.added)} was added."
+            )
         if summary.aliased:
             notes.append(f"{subject} other terms determine {listing(summary.aliased)}, which was left out.")
         if summary.separated:

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from functools import cached_property
 
 import numpy as np
-from scipy.special import pdtr
 
 from treatwise.arrays import Floats, Integers, Mask
 from treatwise.estimation.task import Task
@@ -35,11 +34,15 @@ class Pockets:
     def lacking(self, given: Mask, rare: float) -> Mask:
         """For each counted decision: whether it is in a group where the share `given` is surely under `rare`."""
         given = given[self.counted]
-        if given.all() or pdtr(0, rare * len(given)) >= CHANCE:
+        if given.all() or np.exp(-rare * len(given)) >= CHANCE:
             return np.zeros(len(given), dtype=bool)
         among = self._sides[:, given]
         times, expected = among @ among.T, rare * self._sizes
         empty = times < expected
+        if not empty.any():
+            return np.zeros(len(given), dtype=bool)
+        from scipy.special import pdtr  # slow to import
+
         empty[empty] = pdtr(times[empty], expected[empty]) < CHANCE
         used = empty.any(axis=1)
         sides = self._sides[used]

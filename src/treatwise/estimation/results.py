@@ -208,6 +208,7 @@ class PopulationSummary:
     group_sizes: list[int]
     baseline: list[BaselineRow]
     attrition: list[FlowStep] = field(default_factory=list)  # the steps that made the table; the first is everyone
+    levels: dict[str, list[str]] = field(default_factory=dict)  # of each confounder that has them, the reference first
 
 
 @dataclass(frozen=True)
@@ -216,6 +217,7 @@ class FittedModel:
     role: str  # covariate, treatment, propensity, censoring, competing event or outcome
     summary: ModelSummary
     clipped: float | None = None  # the share of natural-course draws moved to the edge of the range
+    added: list[str] = field(default_factory=list)  # products that the data showed a default model to need
 
 
 @dataclass(frozen=True)

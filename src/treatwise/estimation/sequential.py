@@ -14,6 +14,7 @@ from treatwise.estimation.events import expectations
 from treatwise.estimation.fitting import fitted
 from treatwise.estimation.ipw import Weighting, weighting_reasons
 from treatwise.estimation.model_checks import fitted_models
+from treatwise.estimation.modifiers import added_terms
 from treatwise.estimation.payoff import OUTCOME_ITSELF
 from treatwise.estimation.recursion import Expected, Method, Nuisance, Recursion
 from treatwise.estimation.support import positivity_checks, unfollowed_checks
@@ -256,7 +257,8 @@ def _future_formula(task: Task) -> Formula:
     recent = [lagged(n.args[0], periods=k) for n in lags for k in range(min(int(n.args[1].value), MAX_LAGS))]
     text = {name for name, kind in task.population.scope.columns.items() if kind.is_text}
     numeric = [node for node in remembered + recent if (node.args or [node])[0].value not in text or node.op == "=="]
-    terms = [*formula.terms, *task.formulas.outcome.terms, *((Factor(node.key, node),) for node in numeric)]
+    modifying = [term for model in task.events.models.values() for term in added_terms(model)]
+    terms = [*formula.terms, *task.formulas.outcome.terms, *modifying, *((Factor(node.key, node),) for node in numeric)]
     distinct = {frozenset(factor.key for factor in term): term for term in terms}
     return replace(formula, terms=tuple(sorted(distinct.values(), key=len)))
 

@@ -56,11 +56,8 @@ class Simulator:
     @cached_property
     def _expressions(self) -> list[Expr]:
         terms = [e for model in self.models.values() for e in model.design.expressions]
-        return (
-            terms
-            + self.payoff.expressions
-            + [e for variable in self.cohort.variables for rule in variable.forced for e in rule]
-        )
+        rules = [e for variable in self.cohort.variables for rule in variable.forced for e in rule]
+        return list(dict.fromkeys([*terms, *self.payoff.expressions, *rules]))  # the models share most of theirs
 
     @cached_property
     def _splits(self) -> dict[str, tuple[list[int], list[int]]]:

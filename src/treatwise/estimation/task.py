@@ -61,7 +61,9 @@ class Task:
 
     @cached_property
     def events(self) -> Events:
-        return Events(self.cohort, self.formulas)
+        # A learner finds its own interactions.
+        learned = self.analysis.is_learned and set(self.analysis.methods) <= {"dr", "tmle"}
+        return Events(self.cohort, self.formulas, () if learned else self.confounders)
 
     @cached_property
     def decision_panel(self) -> Panel:

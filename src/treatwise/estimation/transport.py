@@ -12,6 +12,7 @@ from treatwise.expressions.scope import NUMBER, Scope
 from treatwise.expressions.syntax import column, quoted_name
 from treatwise.models.conditional import NotConverged
 from treatwise.models.design import freeze
+from treatwise.models.newton import climb
 from treatwise.models.regression import Regression
 from treatwise.protocol.variables import levels_of
 from treatwise.records.advice import lacking
@@ -21,6 +22,7 @@ from treatwise.scores import FUNCTIONS
 
 MAX_OUTSIDE = 0.05
 MIN_KEPT = 0.1  # of the study's effective size
+_TOLERANCE = 1e-20
 
 
 @dataclass(frozen=True)
@@ -34,23 +36,21 @@ class Transport:
 
     def odds(self, counts: Floats, means: Floats) -> Floats:
         x, base = self.study - means[:, None], counts * self.weights
-        b = np.zeros(len(x))
 
-        def total(b: Floats) -> tuple[Floats, float]:
-            odds = np.exp(np.minimum(b @ x, 300))
-            return odds, float(base @ odds)
+        def odds_at(b: Floats) -> Floats:
+            return np.exp(np.minimum(b @ x, 300))
 
-        for _ in range(200):
-            odds, value = total(b)
-            shares = base * odds / max(value, 1e-300)
-            gap = x @ shares
-            if np.abs(gap).max(initial=0) < 1e-8 and value > 1e-200:
-                return odds / value * base.sum()
-            step = np.linalg.lstsq((x * shares) @ x.T, gap, rcond=None)[0]
-            while total(b - step)[1] > value * (1 + 1e-12):
-                step /= 2
-            b = b - step
-        raise NotConverged("the target population")
+        def surface(b: Floats) -> tuple[float, Floats, Floats]:
+            """Minus the total weight, which is greatest where the weighted means are the target's."""
+            shares = base * odds_at(b) / base.sum()
+            return -float(shares.sum()), -(x @ shares), (x * shares) @ x.T
+
+        with np.errstate(over="ignore", invalid="ignore"):  # a step may overshoot, and is then halved
+            odds = odds_at(climb(surface, np.zeros(len(x)), _TOLERANCE).beta) if len(x) else np.ones(len(base))
+        # Where no weights give those means, the climb ends with all of them near 0.
+        if not (total := base @ odds) > 1e-200 or np.abs(x @ (base * odds)).max(initial=0) > 1e-8 * total:
+            raise NotConverged("the target population")
+        return odds / total * base.sum()
 
     def factors(self, counts: Floats, rng: np.random.Generator) -> Floats:
         """A resample's factor on each person's weight, with the target resampled too."""

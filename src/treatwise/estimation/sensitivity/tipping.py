@@ -7,8 +7,8 @@ import numpy as np
 
 from treatwise.arrays import Floats
 from treatwise.estimation.bootstrap import Progress, Statistic, bootstrap, generator
-from treatwise.estimation.inference import FLAG_FAILED_SHARE, MIN_REPLICATES
-from treatwise.estimation.intervals import MAX_FAILED_SHARE
+from treatwise.estimation.inference import FLAG_FAILED_SHARE
+from treatwise.estimation.intervals import MAX_FAILED_SHARE, MIN_REPLICATES
 from treatwise.estimation.ipw import ipw
 from treatwise.estimation.sensitivity.bounds import Weights, bounding
 from treatwise.estimation.sensitivity.findings import Bound, Bounds
