@@ -189,3 +189,34 @@ def test_a_file_s_labels_reach_the_draft_and_the_report(people, tmp_path):
 def test_real_tables(name, options, tmp_path):
     treatwise.init(shared_data.path(name), out=tmp_path / "p.toml", **{"confounders": "all"} | options)
     assert treatwise.check(tmp_path / "p.toml").results.design.treatments == [options["treatment"]]
+
+
+def test_a_draft_leads_with_a_doubly_robust_method_unless_the_treatment_is_an_amount(long):
+    assert treatwise.init(long, **ROLES).protocol["analysis"]["methods"] == ["dr", "gformula"]
+    doses = long.assign(drug=long.drug * np.exp(long.age))
+    assert treatwise.init(doses, **ROLES).protocol["analysis"]["methods"] == ["gformula"]
+
+
+def test_two_timed_outcomes_of_which_one_competes_with_the_other():
+    rng = np.random.default_rng(0)
+    stroke, death = rng.exponential(4, (2, 300))
+    people = pd.DataFrame({"id": range(300), "stroke": 1 * (stroke < np.minimum(death, 2)), "died": 1 * (death < 2)})
+    people = people.assign(to_stroke=np.minimum(stroke, np.minimum(death, 2)), to_death=np.minimum(death, 2))
+    visits = pd.concat([people.assign(visit=0), people[(death > 1) & (people.id % 3 > 0)].assign(visit=1)])
+    visits["drug"] = rng.integers(2, size=len(visits))
+    roles = {"treatment": "drug", "outcome": ["stroke", "died"], "competing": "died", "confounders": "none"}
+    draft = treatwise.init(visits, **roles, duration=["to_stroke", "to_death"], period_length=1, missing="carry")
+    assert draft.protocol["outcomes"]["stroke"]["competing_duration"] == "to_death"
+    # Events after a missed last visit count too.
+    outcomes = treatwise.check(draft.protocol, visits).results.outcomes
+    assert [outcome.endings["finished"] for outcome in outcomes] == [people.stroke.sum(), people.died.sum()]
+    with pytest.raises(treatwise.InputError, match="as many durations as outcomes"):
+        treatwise.init(visits, **roles, duration="to_stroke")
+
+
+def test_the_dictionary_of_a_saved_draft_finds_its_table(long, tmp_path):
+    long.to_csv(tmp_path / "long.csv", index=False)
+    draft = treatwise.init(tmp_path / "long.csv", out=tmp_path / "plans/p.toml", confounders="all", **ROLES)
+    assert treatwise.check(draft.protocol).results.population.people_read == 600
+    with pytest.raises(treatwise.InputError, match=r"Give its `\.protocol`"):
+        treatwise.check(draft)

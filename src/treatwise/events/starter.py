@@ -6,7 +6,7 @@ from dataclasses import replace
 from treatwise.events.clock import UNITS, amount_and_unit
 from treatwise.events.spec import UNTREATED, Spec
 from treatwise.events.table import Built, Column
-from treatwise.protocol.drafting import Draft, DraftColumn, DraftOutcome, DraftStrategy, Setting, render
+from treatwise.protocol.drafting import Draft, DraftColumn, DraftOutcome, DraftStrategy, render
 from treatwise.records.cohort import OutcomeType, VariableType
 
 _SEAL = "# While this file matches {}, `treatwise cohort` may rewrite it. Once edited, it is kept.\n"
@@ -43,23 +43,11 @@ def starter(spec: Spec, built: Built, table: str | None, attrition: str | None) 
             outcomes=[_outcome(built, column, possible) for column in of("outcome")],
             strategies=strategies,
             data={"cluster": of("cluster")[0].name} if of("cluster") else {},
-            analysis=_methods(spec, built) | ({"reference": strategies[0].name} if strategies else {}),
+            analysis={"reference": strategies[0].name} if strategies else {},
             notes=[_NOTE],
         )
     )
     return _seal(text) + text
-
-
-def _methods(spec: Spec, built: Built) -> dict[str, Setting]:
-    """The default outcome model gives everyone the same odds ratio. With one decision, weights can mend that."""
-    for column in built.columns:
-        if column.role == "treatment":
-            settled = (
-                built.periods == 1 or spec.treatments[column.name].once or (column.pick and column.pick.is_attribute)
-            )
-            if not settled or _treatment(spec, built, column).type == "normal":
-                return {}
-    return {"methods": ["dr", "gformula"]}
 
 
 def _if_it_happens(built: Built, name: str | None) -> str | None:

@@ -11,6 +11,7 @@ from treatwise.records.cohort import OutcomeType, VariableType
 Setting: TypeAlias = str | float | bool | Sequence["Setting"] | Mapping[str, "Setting"]
 
 WIDTH = 110
+WITH_LEVELS = ("binary", "absorbing", "categorical")
 _BARE_KEY = re.compile(r"[A-Za-z0-9_-]+")
 
 
@@ -37,6 +38,7 @@ class DraftOutcome:
     label: str | None = None
     comment: str = ""
     proposed: bool = False
+    competing_duration: str | None = None
 
 
 @dataclass(frozen=True)
@@ -80,34 +82,48 @@ class Draft:
 
 def render(draft: Draft) -> str:
     """The protocol's text, which is valid TOML whatever the names and comments hold."""
-    blocks = [[line for note in draft.notes for line in _comment(note)], _pairs({"title": draft.title})]
+    blocks = [[line for note in draft.notes for line in comment_lines(note)], _pairs({"title": draft.title})]
     if draft.undecided:
         about = "Only you can know these. Settle each one below, then delete its line. Nothing runs until then."
         questions = [f"{toml_key(topic)} = {_paragraph(text)}" for topic, text in draft.undecided.items()]
-        blocks.append([*_comment(about), "[undecided]", *questions])
+        blocks.append([*comment_lines(about), "[undecided]", *questions])
     blocks += [_data(draft), _table(["data", "wide"], draft.wide) if draft.wide else []]
     blocks.append(
         [
-            *_comment("Who is in the study, judged at time zero. Each line is a step of the flow diagram."),
+            *comment_lines("Who is in the study, judged at time zero. Each line is a step of the flow diagram."),
             *_table(["eligibility"], {"Adults": "age >= 18"}, proposed=True),
         ]
     )
     if draft.covariates:
-        blocks.append(_comment("Confounders that change, in the order they arise in a period, before its treatment."))
+        blocks.append(
+            comment_lines("Confounders that change, in the order they arise in a period, before its treatment.")
+        )
     blocks += [_variable("covariates", column) for column in draft.covariates]
     blocks += [_variable("treatments", column) for column in draft.treatments]
     if draft.censoring:
         blocks.append(_table(["censoring"], {"column": draft.censoring}, "1 where the period's outcome is unknown."))
     for outcome in draft.outcomes:
-        keys = ("type", "label", "duration", "competing", "if_competing")
+        keys = ("type", "label", "duration", "competing", "competing_duration", "if_competing")
         settings = {key: getattr(outcome, key) for key in keys}
         blocks.append(_table(["outcomes", outcome.name], settings, outcome.comment, outcome.proposed))
     for strategy in draft.strategies:
         settings = {"label": strategy.label, "set": strategy.set}
         blocks.append(_table(["strategies", strategy.name], settings, strategy.comment, strategy.proposed))
-    about = 'Other methods include "ipw", "ice", "dr" and "tmle". Set bootstrap = 0 for a quick first look.'
-    blocks.append(_table(["analysis"], {"methods": ["gformula"], "bootstrap": 500, **draft.analysis}, about))
+    blocks.append(_analysis(draft))
     return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
+
+
+def _analysis(draft: Draft) -> list[str]:
+    """Weights mend an outcome model of the wrong shape. Most rules for an amount have none."""
+    amounts = any(x.type not in (None, *WITH_LEVELS) for x in draft.treatments)
+    about = (
+        'The g-formula is only as right as its models. Add "dr" if the strategies shift or scale the amount.'
+        if amounts
+        else "The first method gives the headline. dr needs only one of two sets of models to be right; the g-formula "
+        "needs all of its own, and also answers where few people follow a strategy."
+    )
+    settings: dict[str, Setting] = {"methods": ["gformula"] if amounts else ["dr", "gformula"], "bootstrap": 500}
+    return _table(["analysis"], {**settings, **draft.analysis}, f"{about} Set bootstrap = 0 for a quick first look.")
 
 
 def toml_key(name: str) -> str:
@@ -142,7 +158,7 @@ def _wrapped(text: str, width: int) -> list[str]:
     return textwrap.wrap(_one_line(text), width, break_long_words=False, break_on_hyphens=False)
 
 
-def _comment(text: str) -> list[str]:
+def comment_lines(text: str) -> list[str]:
     return [f"# {line}" for line in _wrapped(text, WIDTH - 2)]
 
 
@@ -160,7 +176,10 @@ def _table(
     path: Iterable[str], settings: Mapping[str, Setting | None], comment: str = "", proposed: bool = False
 ) -> list[str]:
     lines = [f"[{'.'.join(map(toml_key, path))}]", *_pairs(settings)]
-    return [*(f"#{line}" if proposed else line for line in _comment(comment)), *("# " * proposed + x for x in lines)]
+    return [
+        *(f"#{line}" if proposed else line for line in comment_lines(comment)),
+        *("# " * proposed + x for x in lines),
+    ]
 
 
 def _variable(table: str, column: DraftColumn) -> list[str]:

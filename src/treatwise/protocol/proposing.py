@@ -7,7 +7,15 @@ from dataclasses import dataclass, replace
 
 from treatwise.errors import InputError, counted, listing, suggestion
 from treatwise.expressions.syntax import quoted_name
-from treatwise.protocol.drafting import Draft, DraftColumn, DraftOutcome, DraftStrategy, Setting, toml_value
+from treatwise.protocol.drafting import (
+    WITH_LEVELS,
+    Draft,
+    DraftColumn,
+    DraftOutcome,
+    DraftStrategy,
+    Setting,
+    toml_value,
+)
 from treatwise.records.cells import folded
 from treatwise.records.cohort import OutcomeType, VariableType
 from treatwise.records.profiling import Profile, words_of
@@ -31,7 +39,7 @@ class Roles:
     confounders: Sequence[str] | str | None = None
     censoring: str | None = None
     competing: str | None = None
-    duration: str | None = None
+    durations: Sequence[str] = ()  # one for each outcome, or none
     ignore: Sequence[str] = ()
     period_length: float | None = None
     missing: str | None = None
@@ -40,8 +48,13 @@ class Roles:
     @property
     def names(self) -> list[str]:
         listed = () if isinstance(self.confounders, str) else self.confounders or ()
-        endings = filter(None, (self.censoring, self.competing, self.duration))
+        competing = None if self.competing in self.outcomes and self.outcomes[1:] else self.competing
+        endings = filter(None, (self.censoring, competing, *dict.fromkeys(self.durations)))
         return [*self.treatments, *self.outcomes, *listed, *endings]
+
+    @property
+    def duration(self) -> str | None:
+        return next(iter(self.durations), None)
 
 
 def propose(shape: Shape, roles: Roles, start: Draft) -> Draft:
@@ -61,11 +74,12 @@ def propose(shape: Shape, roles: Roles, start: Draft) -> Draft:
     given_codes = set(map(folded, roles.missing_codes))
     codes = {x.name: [c for c in x.codes if folded(_code(c)) in given_codes] for x in used}
     data: dict[str, Setting] = {**start.data, "missing_codes": {name: found for name, found in codes.items() if found}}
-    if shape.gaps and roles.missing:
+    # With a duration, follow-up can outlast a person's visits.
+    if roles.missing and (shape.gaps or (roles.duration and shape.kind != "single")):
         data["gaps"] = "carry" if roles.missing == "carry" else "censor"
     period_length = roles.period_length
     if roles.duration and not period_length and shape.kind == "single":
-        period_length = _round_period(columns[roles.duration].largest)
+        period_length = _round_period(max(columns[name].largest for name in roles.durations))
 
     questions = _about_rows(shape, roles) | _about_roles(shape, roles, spare, endings)
     questions |= _about_values(shape, roles, used, [*chosen, *treatments])
@@ -114,7 +128,7 @@ def _checked(shape: Shape, roles: Roles) -> Roles:
         confounders=listed if listed is None or isinstance(listed, str) else list(map(spelt, listed)),
         censoring=roles.censoring and spelt(roles.censoring),
         competing=roles.competing and spelt(roles.competing),
-        duration=roles.duration and spelt(roles.duration),
+        durations=list(map(spelt, roles.durations)),
         ignore=[spelt(name, any_form=True) for name in roles.ignore],
     )
     every = [*roles.names, *roles.ignore]
@@ -124,10 +138,10 @@ def _checked(shape: Shape, roles: Roles) -> Roles:
         raise InputError(f"'{roles.missing}' is no rule for missing values. {suggestion(str(roles.missing), RULES)}")
     if roles.period_length is not None and not 0 < roles.period_length < math.inf:
         raise InputError("the period's length must be above 0.")
-    if roles.duration and len(roles.outcomes) != 1:
-        raise InputError("a duration belongs to one outcome. Name one with --outcome, and add others in the file.")
-    if roles.duration and shape.columns[roles.duration].is_text:
-        raise InputError(f"'{roles.duration}' is text. Name a column of times, counted from time zero.")
+    if roles.durations and len(roles.durations) != len(roles.outcomes):
+        raise InputError("a duration belongs to one outcome. Give as many durations as outcomes, in the same order.")
+    for name in (name for name in roles.durations if shape.columns[name].is_text):
+        raise InputError(f"'{name}' is text. Name a column of times, counted from time zero.")
     for name in filter(None, (roles.censoring, roles.competing)):
         if shape.columns[name].form != "flag":
             raise InputError(f"'{name}' is not 0 or 1. Leave it out, and derive such a column under [define].")
@@ -175,13 +189,15 @@ def _outcome(column: Profile, roles: Roles, proposed: bool) -> DraftOutcome:
     kind: OutcomeType = "binary" if column.form == "flag" else "continuous"
     if column.ends or (roles.duration and not proposed):
         kind = "survival"
-    competing, duration = (None, None) if proposed else (roles.competing, roles.duration)
-    return DraftOutcome(column.name, kind, competing, None, duration, column.label, column.description, proposed)
+    competing = None if proposed or roles.competing == column.name else roles.competing
+    times = dict(zip(roles.outcomes, roles.durations, strict=False))
+    own, other = times.get(column.name), times.get(competing or "")
+    return DraftOutcome(column.name, kind, competing, None, own, column.label, column.description, proposed, other)
 
 
 def _strategies(treatment: Profile) -> list[DraftStrategy]:
     name = treatment.name
-    if _type(treatment) in ("binary", "absorbing", "categorical"):
+    if _type(treatment) in WITH_LEVELS:
         about = "With no strategy written, each level of the treatment is compared with the natural course."
         level = treatment.shown[0] if treatment.shown else 1
         return [DraftStrategy("example", {name: level}, "A strategy of your own", about, proposed=True)]
@@ -284,7 +300,7 @@ def _about_roles(shape: Shape, roles: Roles, spare: list[Profile], endings: list
         if doubt := _doubt(shape, roles, shape.columns[name]):
             questions[f"outcome {name}"] = doubt
     for treatment in (shape.columns[name] for name in roles.treatments):
-        if _type(treatment) not in ("binary", "absorbing", "categorical"):
+        if _type(treatment) not in WITH_LEVELS:
             questions["strategies"] = (
                 f"{treatment.name} is an amount, so there are no levels to compare. Write the strategies to compare."
             )
@@ -310,7 +326,7 @@ def _doubt(shape: Shape, roles: Roles, outcome: Profile) -> str | None:
             f"{name} has a value in many periods. As written, the outcome is its value in the last period. For a first "
             'event, say type = "survival" and end the rows there; for a reward that adds up, per_period = true.'
         )
-    if roles.competing and not outcome.ends:
+    if roles.competing not in (None, name) and not outcome.ends:
         return f'What does {name} count as after {roles.competing}? Give `if_competing` a value, or "censor".'
     return None
 

@@ -2,8 +2,10 @@
 
 import hashlib
 import os
+import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +30,14 @@ class InitResult(Printed):
     notes: Sequence[str]
     path: Path | None = None
 
+    @cached_property
+    def protocol(self) -> dict[str, Any]:
+        """The draft as a dictionary, to change and pass to `check` or `study`."""
+        keys = tomllib.loads(self.text)
+        if self.path and "path" in keys["data"]:  # the text gives it from the protocol's folder
+            keys["data"]["path"] = str(self.path.parent / keys["data"]["path"])
+        return keys
+
     def __rich__(self) -> Any:
         from rich.console import Group, RenderableType
 
@@ -40,6 +50,9 @@ class InitResult(Printed):
         if self.path:
             first = "Edit it, or run init again with those options. Then" if self.undecided else "Read it, then"
             parts.append(literal(f"\nProtocol: {self.path}\n{first}: treatwise check {self.path}"))
+        else:
+            first = "Run init again with those arguments, or settle them in" if self.undecided else "Read"
+            parts.append(literal(f"\n{first} the draft: `.text` has comments, and `.protocol` is a dictionary."))
         return Group(*parts)
 
 
@@ -52,7 +65,7 @@ def init(
     confounders: str | Sequence[str] | None = None,
     censoring: str | None = None,
     competing: str | None = None,
-    duration: str | None = None,
+    duration: str | Sequence[str] | None = None,
     ignore: str | Sequence[str] = (),
     id: str | None = None,
     time: str | None = None,
@@ -77,15 +90,15 @@ def init(
         confounders = () if confounders == "none" else _several(confounders)
     codes = [code if isinstance(code, str) else f"{code:g}" for code in missing_codes]
     roles = Roles(
-        _several(treatment), _several(outcome), confounders, censoring, competing, duration, _several(ignore),
-        period_length, missing, codes,
+        _several(treatment), _several(outcome), confounders, censoring, competing, _several(duration or ()),
+        _several(ignore), period_length, missing, codes,
     )  # fmt: skip
     expected = [*roles.names, *filter(None, (id, time))]
     rows = read_table(table, expected=expected, sheet=sheet, encoding=encoding, decimal=decimal)
     shape = shape_of(rows, id, time, roles.names)
     reading = {"sheet": sheet, "encoding": None if encoding == "utf-8" else encoding, "decimal": decimal}
     start = Draft(
-        _relative(file, target.parent if target else Path()) if file else None,
+        relative_path(file, target.parent if target else Path()) if file else None,
         data={key: value for key, value in reading.items() if value},
         notes=[_summary(file.name if file else "The data frame", shape, rows.height)],
     )
@@ -103,7 +116,7 @@ def _several(names: str | Sequence[str]) -> list[str]:
     return [names] if isinstance(names, str) else list(names)
 
 
-def _relative(file: Path, folder: Path) -> str:
+def relative_path(file: Path, folder: Path) -> str:
     """The way from the protocol's folder to the table, unless the two have only the root in common."""
     file, folder = file.parent.resolve() / file.name, folder.resolve()
     return (Path(os.path.relpath(file, folder)) if file.parts[:2] == folder.parts[:2] else file).as_posix()
