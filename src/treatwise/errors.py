@@ -8,6 +8,10 @@ from difflib import get_close_matches
 class InputError(ValueError):
     """A fault that the user can mend. The message gives the file, the place, the cause and the fix."""
 
+    def _render_traceback_(self) -> list[str]:
+        """What IPython and Jupyter show in place of a traceback through the library."""
+        return [f"{type(self).__name__}: {self}"]
+
 
 @contextmanager
 def located(place: str) -> Iterator[None]:

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pytest
 
 import treatwise
 
@@ -81,3 +82,10 @@ def test_it_passes_check_with_a_note_about_the_tree(tmp_path):
     checked = treatwise.check(tmp_path / "protocol.toml")
     assert checked.results.population.group_sizes[0] == 570
     assert "`learn` cannot: a tree chooses among levels" in " ".join(repr(checked).split())
+
+
+def test_it_can_be_studied_and_learn_says_why_a_tree_cannot_choose_a_dose():
+    protocol, table = PROTOCOL.replace("bootstrap = 500", "bootstrap = 0"), simulated(600)
+    assert treatwise.study(protocol, table).contrast("guideline").estimate == pytest.approx(0, abs=0.05)
+    with pytest.raises(treatwise.InputError, match=r"'activity' has no levels .* use the method search"):
+        treatwise.learn(protocol, table)

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from treatwise.errors import InputError, counted, located
 from treatwise.expressions.formula import parse_formula
 from treatwise.expressions.syntax import Expr, column, parse
-from treatwise.files import read_json, read_toml
+from treatwise.files import parse_toml, read_json, read_toml
 from treatwise.protocol.schema import Covariate, Protocol, Strategy, Treatment
 from treatwise.protocol.sections import MethodSection
 from treatwise.schema import validated
@@ -189,7 +189,13 @@ def strategy_expressions(strategy: Strategy, read: Callable[[str], Expr] = parse
 
 
 def read_protocol(source: str | os.PathLike[str] | Mapping[str, Any]) -> Document:
-    """A protocol from a TOML file, or from a dictionary with the same keys."""
+    """A protocol from a TOML file, from such a file's text, or from a dictionary with the same keys."""
+    if not isinstance(source, str | os.PathLike | Mapping):
+        give = "its `.protocol`" if hasattr(source, "protocol") else "a TOML file, its text or a dictionary"
+        raise InputError(f"this {type(source).__name__} is not a protocol. Give {give}, and then the data.")
+    if isinstance(source, str) and "\n" in source:
+        with located("the protocol"):
+            source = parse_toml(source)
     if isinstance(source, Mapping):
         protocol = _settled(source, "the protocol")
         content = json.dumps(protocol.model_dump(exclude_unset=True)).encode()

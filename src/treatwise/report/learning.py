@@ -41,7 +41,7 @@ def learning_page(learning: Learning, results: Results) -> str:
         outcomes=tables.outcome_rows(learning, results, found),
         shares=tables.shares(learning),
         features=_features(learning, results),
-        confounders=grouped(design, [*design.baseline, *design.covariates]),
+        confounders=[names.variable(design, x) for x in grouped(design, [*design.baseline, *design.covariates])],
         text=text_values(results),
         strategies=[s for s in design.strategies if s.name in _given(results, "strategies")],
         steps=steps,

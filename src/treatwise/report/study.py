@@ -72,12 +72,15 @@ def study_page(results: Results) -> str:
 
 
 def study_fragment(results: Results) -> str:
-    """The findings and their tables, for a notebook. Its styles touch nothing outside it."""
+    """The findings with their tables and charts, for a notebook. Its styles touch nothing outside it."""
+    from treatwise.report.study_charts import estimate_charts, subgroup_forest
+
     found = findings(results)
     return render(
         "study_fragment.html",
         results=results,
         findings=found,
+        charts={f.outcome.name: [*estimate_charts(results, f.outcome), *subgroup_forest(results, f)] for f in found},
         summaries=summaries.in_brief(results, found),
         intervals=analysis.interval_lines(results.design),
         sensitivity=sensitivity_lines(results),

@@ -27,6 +27,17 @@ class OutcomeCharts:
 
 
 def outcome_charts(results: Results, outcome: OutcomeSummary) -> OutcomeCharts:
+    series = _series(results, outcome).values()
+    skips = any(a.estimate is None and b.estimate is not None for rows in series for a, b in pairwise(rows))
+    charts = estimate_charts(results, outcome), _courses(results, outcome), _balance(results, outcome)
+    return OutcomeCharts(len(outcome.times) > 1, skips, *charts)
+
+
+def estimate_charts(results: Results, outcome: OutcomeSummary) -> list[Chart]:
+    return (_risk_curves if len(outcome.times) > 1 else _points)(results, outcome, _series(results, outcome))
+
+
+def _series(results: Results, outcome: OutcomeSummary) -> dict[tuple[str, str], list[Estimate]]:
     series: dict[tuple[str, str], list[Estimate]] = defaultdict(list)
     for estimate in results.estimates:
         if estimate.outcome == outcome.name:
@@ -34,10 +45,7 @@ def outcome_charts(results: Results, outcome: OutcomeSummary) -> OutcomeCharts:
     for (method, strategy), rows in list(series.items()):
         if not any(is_shown(results.design, method, strategy, e.estimate) for e in rows):
             del series[method, strategy]
-    over_time = len(outcome.times) > 1
-    estimates = (_risk_curves if over_time else _points)(results, outcome, series)
-    skips = any(a.estimate is None and b.estimate is not None for rows in series.values() for a, b in pairwise(rows))
-    return OutcomeCharts(over_time, skips, estimates, _courses(results, outcome), _balance(results, outcome))
+    return series
 
 
 def method_forest(results: Results, finding: Finding) -> list[Chart]:

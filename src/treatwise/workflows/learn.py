@@ -15,6 +15,7 @@ from treatwise.learning.setting import for_learning
 from treatwise.protocol.reading import read_protocol
 from treatwise.running.tasks import running
 from treatwise.workflows.apply import LearnedPolicy
+from treatwise.workflows.notebook import notebook_progress
 from treatwise.workflows.planning import tabular
 from treatwise.workflows.printing import Printed
 from treatwise.workflows.resuming import given_to
@@ -89,7 +90,7 @@ def learn(
     inputs = input_files(document, data)
     if out is not None:
         check_writable([Path(out) / name for name in (*FILES, "policy.json", "values.csv")], inputs)
-    with running(jobs, cluster) as run:
+    with running(jobs, cluster) as run, notebook_progress(progress) as progress:
         source = tabular(document, data)
         planned = source.planned(for_learning(source.document))
         if out is not None:

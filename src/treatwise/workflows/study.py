@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from treatwise.errors import InputError
+from treatwise.errors import InputError, suggestion
 from treatwise.estimation.bootstrap import Progress
 from treatwise.estimation.comparison import check_models, compare, plan
 from treatwise.estimation.results import (
@@ -27,14 +27,16 @@ from treatwise.estimation.sensitivity.table import COLUMNS, sensitivity_rows
 from treatwise.files import check_writable, csv_text, write_files
 from treatwise.models.conditional import Coefficient
 from treatwise.protocol.reading import Document, read_protocol
-from treatwise.report import terminal
+from treatwise.report import study_terminal
 from treatwise.running import checkpoint
 from treatwise.running.tasks import running
+from treatwise.workflows.notebook import notebook_progress
 from treatwise.workflows.planning import for_study, plan_study, tabular
 from treatwise.workflows.printing import Printed
 from treatwise.workflows.resuming import given_to
 
 if TYPE_CHECKING:
+    import pandas as pd
     import polars as pl
 
 PathLike: TypeAlias = str | os.PathLike[str]
@@ -56,6 +58,9 @@ TABLES = {
     "utilities": _columns(UtilityRank, "method", "rank"),
     "sensitivity": COLUMNS,
 }
+_LIMITS = ("estimate", "low", "high")
+_CONTRASTED = ("difference", "difference_low", "difference_high", "ratio", "ratio_low", "ratio_high")
+FRAMES = {"summary": ("outcome", "method", "strategy", "time", *_LIMITS, *_CONTRASTED, "flags", "reason"), **TABLES}
 FILES = ("report.html", "results.json", checkpoint.NAME, *(f"{name}.csv" for name in TABLES))
 
 
@@ -70,7 +75,7 @@ class CheckResult(Printed):
         return self.results.notes
 
     def __rich__(self) -> Any:
-        return terminal.check_summary(self.results)
+        return study_terminal.check_summary(self.results)
 
 
 @dataclass(frozen=True, repr=False)
@@ -79,6 +84,11 @@ class StudyResult(Printed):
 
     results: Results
     inputs: tuple[Path, ...] = ()
+
+    @property
+    def summary(self) -> "pl.DataFrame":
+        """A row for each outcome, method and strategy at the end of follow-up, with its difference and ratio."""
+        return self._frame("summary")
 
     @property
     def estimates(self) -> "pl.DataFrame":
@@ -128,6 +138,14 @@ class StudyResult(Printed):
         """One contrast with the reference, chosen as in `estimate`."""
         return self._pick(self.results.contrasts, strategy=strategy, measure=measure, **where)
 
+    def to_pandas(self, table: str = "summary") -> "pd.DataFrame":
+        """Any of the tables as a pandas frame. Unlike polars' own conversion, this needs no pyarrow."""
+        import pandas as pd
+
+        if table not in FRAMES:
+            raise InputError(f"there is no table '{table}'. {suggestion(table, FRAMES)}")
+        return pd.DataFrame(self._frame(table).to_dict(as_series=False))
+
     def to_json(self, **more: object) -> str:
         """The text of results.json: one line for each estimate, contrast and so on."""
 
@@ -154,6 +172,7 @@ class StudyResult(Printed):
 
     def save(self, out: PathLike) -> Path:
         """Write every file into a folder, and return the report's path."""
+        _check_not_learned(out)
         files = {"report.html": self.html, "results.json": self.to_json(), **self.tables()}
         write_files({Path(out) / name: text for name, text in files.items()}, self.inputs)
         return Path(out) / "report.html"
@@ -163,6 +182,8 @@ class StudyResult(Printed):
         return {f"{name}.csv": csv_text(self._rows(name), columns) for name, columns in TABLES.items()}
 
     def _rows(self, table: str) -> list[dict[str, Any]]:
+        if table == "summary":
+            return self._summary_rows()
         if table == "sensitivity":
             return sensitivity_rows(self.results.sensitivity or Sensitivity())
         if table == "coefficients":
@@ -179,11 +200,22 @@ class StudyResult(Printed):
         rows = [dict(vars(row)) for row in getattr(self.results, table)]
         return [{**row, "flags": " ".join(row["flags"])} if "flags" in row else row for row in rows]
 
+    def _summary_rows(self) -> list[dict[str, Any]]:
+        results, rows = self.results, []
+        ends = {(o.name, m, results.last_time(o, m)) for o in results.outcomes for m in results.design.methods}
+        contrasts = {(c.outcome, c.method, c.strategy, c.time, c.measure): c for c in results.contrasts}
+        for e in (e for e in results.estimates if (e.outcome, e.method, e.time) in ends):
+            found = [contrasts.get((e.outcome, e.method, e.strategy, e.time, x)) for x in ("difference", "ratio")]
+            cells = dict(zip(_CONTRASTED, (c and getattr(c, key) for c in found for key in _LIMITS), strict=True))
+            worst = found[0] or e  # a contrast also has the reference's flags
+            rows.append({**vars(e), **cells, "flags": " ".join(worst.flags), "reason": worst.reason})
+        return rows
+
     def _frame(self, table: str) -> "pl.DataFrame":
         import polars as pl
 
         rows = self._rows(table)
-        return pl.DataFrame({name: [row[name] for row in rows] for name in TABLES[table]}, strict=False)
+        return pl.DataFrame({name: [row[name] for row in rows] for name in FRAMES[table]}, strict=False)
 
     def _pick(self, rows: list[Any], **where: str | int) -> Any:
         where = {"outcome": self.results.outcomes[0].name, "method": self.results.design.methods[0], **where}
@@ -198,12 +230,17 @@ class StudyResult(Printed):
         return next(row for row in rows if row.time == end)
 
     def __rich__(self) -> Any:
-        return terminal.study_summary(self.results)
+        return study_terminal.study_summary(self.results)
 
     def _repr_html_(self) -> str:
         from treatwise.report.study import study_fragment
 
         return study_fragment(self.results)
+
+
+def _check_not_learned(out: PathLike) -> None:
+    if all(os.path.exists(Path(out, name)) for name in ("policy.json", "values.csv")):
+        raise InputError(f"{out}: it holds a learned policy, whose report this would replace. Choose another folder.")
 
 
 def check(protocol: PathLike | Mapping[str, Any], data: Any = None) -> CheckResult:
@@ -242,17 +279,18 @@ def study(
 ) -> StudyResult:
     """Estimate the outcomes under each strategy of a protocol.
 
-    `protocol` is a TOML file or a dictionary with the same keys. `data`, a path or a pandas or polars frame,
+    `protocol` is a TOML file, its text, or a dictionary with the same keys. `data`, a path or a pandas or polars frame,
     replaces its `[data] path`. `out` is a folder for the report and results; an interrupted run resumes from what it
     saved there. `jobs` is the number of workers on this machine. In their place, `cluster` is a Dask scheduler's
     address or a `distributed.Client`, to which the data is sent. Neither changes a result. `progress` is called with
-    the replicates done and their total.
+    the replicates done and their total; without it, a notebook shows them.
     """
     document = read_protocol(protocol)
     inputs = input_files(document, data)
     if out is not None:
         check_writable([Path(out) / name for name in FILES], inputs)
-    with running(jobs, cluster) as run:
+        _check_not_learned(out)
+    with running(jobs, cluster) as run, notebook_progress(progress) as progress:
         charts = None if out is None else "treatwise.report.study_charts"
         run.expect(document.protocol.analysis.bootstrap, needing=compare.__module__, then=charts)
         planned = plan_study(document, data)
