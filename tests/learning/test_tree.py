@@ -12,7 +12,7 @@ import shared_data
 
 from treatwise.errors import InputError
 from treatwise.learning import search_tree
-from treatwise.learning.tree import growing, learn
+from treatwise.learning.tree import growing, kernels, learn, searching
 from treatwise.policies.predictors import Feature, restored, within
 from treatwise.policies.tree import Leaf
 from treatwise.protocol.sections.tree import TreeKeys
@@ -85,6 +85,30 @@ def test_it_matches_brute_force_with_the_fewest_leaves(by_table, monkeypatch):
         assert (total, -len(leaves(found))) == brute_force(x, rewards, depth, min_leaf, categorical), seed
         assert found.exact and found.reward == pytest.approx(total / 10)
         assert min(leaf.people for leaf in leaves(found)) >= min(min_leaf, len(x))
+
+
+def test_bounds_skip_sweeps_and_change_no_tree(monkeypatch):
+    plan, sweep, swept = growing.plan, kernels.sweep, {0: 0, 10**9: 0}
+
+    def counted(*arguments):
+        swept[searching.FEWEST_BOUNDED] += 1
+        sweep(*arguments)
+
+    monkeypatch.setattr(growing, "plan", lambda *arguments: replace(plan(*arguments), by_table=False))
+    monkeypatch.setattr(kernels, "sweep", counted)
+    for seed in range(60):
+        rng = np.random.default_rng(seed)
+        people, trees = rng.integers(5, 600), []
+        x = rng.integers(0, rng.choice([2, 6, 999], 4), (people, 4)) * (rng.random((people, 4)) < rng.choice([0.4, 1]))
+        x = np.where(rng.random(x.shape) < rng.choice([0, 0.1], 4), np.nan, x)
+        rewards = rng.integers(0, rng.choice([2, 9]), (people, rng.integers(2, 5)))
+        rewards[:, 1] += rng.integers(3) * np.where(x[:, 0] > np.nanmean(x[:, 0]), 1, -1)
+        min_leaf = int(rng.choice([1, 5, 60]))
+        for fewest in swept:
+            monkeypatch.setattr(searching, "FEWEST_BOUNDED", fewest)
+            trees.append(search_tree(x, rewards, 2, min_leaf=min_leaf).tree)
+        assert trees[0] == trees[1], seed
+    assert swept[0] < 0.7 * swept[10**9]
 
 
 def test_row_order_and_units_change_nothing():

@@ -29,9 +29,16 @@ def compiled(function: Kernel) -> Kernel:
 
 @compiled
 def sweep(
-    ranks: Codes, gains: Integers, min_leaf: int, price: int, nodes: Integers, scratch: Integers, best: Integers
+    ranks: Codes,
+    gains: Integers,
+    start: int,
+    min_leaf: int,
+    price: int,
+    nodes: Integers,
+    scratch: Integers,
+    best: Integers,
 ) -> None:
-    """Raise `best[i]` to the worth of the best single split on `ranks` of the first i + 1 people.
+    """Raise `best[i]`, from `start` on, to the worth of the best single split on `ranks` of the first i + 1 people.
 
     For actions a and b, the best split is at the highest or lowest running total of their difference. A segment tree
     over the ranks holds each range's total and those two extremes, so adding a person costs log(ranks). Splits
@@ -49,7 +56,13 @@ def sweep(
                 counts[j] = 0
             low, high, below, above, total_a, total_b = size, -1, 0, 0, 0, 0
             for i in range(len(ranks)):
-                rank = ranks[i]
+                if i == start:  # until now only the leaves were kept up
+                    for j in range(size - 1, 0, -1):
+                        total = nodes[2 * j, 0]
+                        nodes[j, 0] = total + nodes[2 * j + 1, 0]
+                        nodes[j, 1] = max(nodes[2 * j, 1], total + nodes[2 * j + 1, 1])
+                        nodes[j, 2] = min(nodes[2 * j, 2], total + nodes[2 * j + 1, 2])
+                rank, root = ranks[i], one if i >= start else np.uint64(2 * size)
                 total_a += gains[a, i]
                 total_b += gains[b, i]
                 nodes[size + rank, 0] += gains[a, i] - gains[b, i]
@@ -74,7 +87,7 @@ def sweep(
                     total = nodes[node, 0]
                     most, least = (total, total) if low <= changed[k] < high else (NEVER, -NEVER)
                     nodes[node, 1], nodes[node, 2] = most, least
-                    while node > one:
+                    while node > root:
                         # Which child this is cannot be predicted, so a mask takes the place of a branch.
                         is_right, other = -np.int64(node & one), node ^ one
                         shift, other_shift = nodes[other, 0] & is_right, total & ~is_right
@@ -83,7 +96,52 @@ def sweep(
                         total += nodes[other, 0]
                         node >>= one
                         nodes[node, 0], nodes[node, 1], nodes[node, 2] = total, most, least
-                best[i] = max(best[i], max(total_b + nodes[1, 1], total_a - nodes[1, 2]) - price)
+                if i >= start:
+                    best[i] = max(best[i], max(total_b + nodes[1, 1], total_a - nodes[1, 2]) - price)
+
+
+@compiled
+def bound(
+    blocks: tuple[Codes, Codes],
+    pure: tuple[Mask, Mask],
+    regrets: Integers,
+    table: Integers,
+    scratch: Integers,
+    upper: Integers,
+) -> None:
+    """Fill `upper[side, i]` with a bound on that side's total, for a first cut in block i and any second cut.
+
+    `blocks` and `pure` have an array for each of the two columns: each person's block, and whether a block is one rank.
+    A cut in any other block may send its people either way. No regret is above 0, so leaving them out gives a bound.
+    `table` is zeros, first blocks by actions by (second blocks + 1), and `scratch` is 3 by the last of those.
+    """
+    (first, second), (first_pure, second_pure) = blocks, pure
+    (firsts, actions, width), low, high, line = table.shape, scratch[0], scratch[1], scratch[2]
+    for person in range(len(regrets)):
+        for action in range(actions):
+            table[first[person], action, second[person] + 1] += regrets[person, action]
+    for i in range(firsts):
+        for action in range(actions):
+            running = 0
+            for j in range(width):
+                running += table[i, action, j]
+                table[i, action, j] = running + (table[i - 1, action, j] if i else 0)
+    for side in range(2):
+        for i in range(firsts):
+            last = i if side or first_pure[i] else i - 1
+            for j in range(width):
+                low[j] = high[j] = NEVER
+            for action in range(actions):
+                for j in range(width):
+                    before = table[last, action, j] if last >= 0 else 0
+                    line[j] = table[firsts - 1, action, j] - before if side else before
+                total = line[width - 1]
+                for j in range(width):
+                    low[j], high[j] = max(low[j], line[j]), max(high[j], total - line[j])
+            most = NEVER
+            for j in range(width - 1):
+                most = max(most, low[j + second_pure[j]] + high[j + 1])
+            upper[side, i] = most
 
 
 @compiled

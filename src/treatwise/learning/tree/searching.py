@@ -9,8 +9,11 @@ import numpy as np
 
 from treatwise.arrays import Integers, Mask
 from treatwise.learning.tree import kernels
+from treatwise.learning.tree.bounding import Bounds
 from treatwise.learning.tree.columns import Columns, totals_by
 from treatwise.learning.tree.kernels import NEVER, Codes
+
+FEWEST_BOUNDED = 1_000  # people; with fewer, the bounds rule out too little to pay for themselves
 
 
 @dataclass(frozen=True)
@@ -63,12 +66,23 @@ class Search:
             yield worth
 
     def _swept(self, rows: Integers) -> Iterator[Integers]:
-        for column, size in enumerate(self.columns.sizes):
-            (cuts, left), worth = self._cuts(column, rows), np.full(size, NEVER)
-            if len(cuts):
+        """Exact at every cut that could be the best. One that the bounds rule out may get less than its worth."""
+        cuts, bounds = [self._cuts(c, rows) for c in range(len(self.columns.sizes))], None
+        if len(rows) >= FEWEST_BOUNDED:
+            bounds = Bounds(self.columns.ranks[:, rows], self.gains[:, rows])
+        reached = NEVER
+        if bounds and (likeliest := bounds.likeliest([at for at, _ in cuts])):
+            left = self.columns.ranks[likeliest[0], rows] <= likeliest[1]
+            reached = self.best(rows[left], 1).worth + self.best(rows[~left], 1).worth
+        for column, (at, left) in enumerate(cuts):
+            worth = np.full(self.columns.sizes[column], NEVER)
+            spans = bounds.spans(column, at, reached) if bounds else np.tile([0, len(at)], (2, len(cuts), 1))
+            if spans[:, :, 1].any():
                 order = self._sorted(column, rows)
-                forward, backward = self._sweep(order[: left[-1]]), self._sweep(order[left[0] :][::-1])
-                worth[cuts] = forward[left - 1] + backward[len(rows) - left - 1] - self.price
+                forward = self._sweep(order, left - 1, spans[0])
+                backward = self._sweep(order[::-1], len(rows) - left - 1, spans[1])
+                worth[at] = forward + backward - self.price
+                reached = max(reached, int(worth.max()) + self.price)
             yield worth
 
     def _tabled(self, rows: Integers, depth: int) -> list[Integers]:
@@ -93,13 +107,20 @@ class Search:
                 deeper[cut] += kernels.scan(right, self.min_leaf, self.price, scratch, worth)
         return worths
 
-    def _sweep(self, order: Integers) -> Integers:
-        """The worth of the best tree of depth 1 or less on the first person, the first two, and so on."""
+    def _sweep(self, order: Integers, lasts: Integers, spans: Integers) -> Integers:
+        """The worth of the best tree of depth 1 or less on the people up to each of `lasts`.
+
+        A column is tried only for its span of those: the first, and one past the last.
+        """
         gains = self.gains.take(order, axis=1)
         best = gains.cumsum(axis=1).max(axis=0)
-        for ranks, (nodes, scratch) in zip(self.columns.ranks, self._segments, strict=True):
-            kernels.sweep(ranks[order], gains, self.min_leaf, self.price, nodes, scratch, best)
-        return best
+        for ranks, (low, high), (nodes, scratch) in zip(
+            self.columns.ranks, spans.tolist(), self._segments, strict=True
+        ):
+            if low < high:
+                start, end = sorted((lasts[low], lasts[high - 1]))
+                kernels.sweep(ranks[order[: end + 1]], gains, start, self.min_leaf, self.price, nodes, scratch, best)
+        return best[lasts]
 
     def _branch_and_bound(self, rows: Integers, depth: int, best: Choice) -> Choice:
         """Bisects each column's cuts, most promising range first.
