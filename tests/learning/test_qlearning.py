@@ -17,6 +17,8 @@ from treatwise.examples.catalogue import example_named
 from treatwise.examples.sepsis import world as sepsis
 from treatwise.learning import qlearning
 from treatwise.learning.pipeline import problem_of
+from treatwise.learning.qlearning.pooling import Pooled
+from treatwise.learning.qlearning.steps import Steps
 from treatwise.learning.setting import for_learning
 from treatwise.policies.predictors import restored
 from treatwise.protocol.reading import read_protocol
@@ -75,6 +77,40 @@ def test_a_lucky_rare_action_is_not_chosen():
     table = episodes(2000, 3, np.array([[0.5, 0.498, 0.002]] * 4))
     table.loc[table.action == 2, "reward"] += 10
     assert not chances(fitted(LEARN, table)[1].predictor)[:, 2].any()
+
+
+@pytest.mark.parametrize("feature", ["ward", "dose"])
+def test_a_confounder_that_is_not_a_feature_is_still_adjusted_for(feature):
+    """The drug adds 0.5, but it goes to the frail, who lose 3. `ward` makes a table and `dose` regressions."""
+    rng, rows = np.random.default_rng(1), np.arange(3000)
+    frail = rng.integers(2, size=3000)
+    drug = 1 * (rng.random(3000) < 0.2 + 0.6 * frail)
+    table = pd.DataFrame({"id": rows // 3, "t": rows % 3, "frail": frail, "drug": drug, "ward": rows % 2}).assign(
+        dose=rng.normal(size=3000), reward=0.5 * drug - 3 * frail + rng.normal(size=3000)
+    )
+    protocol = changed(
+        LEARN,
+        covariates={"frail": {"type": "binary"}, feature: {"type": "binary" if feature == "ward" else "normal"}},
+        treatments={"drug": {"type": "binary"}},
+        learn__features=[feature],
+        analysis={} if feature == "ward" else {"learner": "glm"},
+    )
+    problem, learned = fitted(protocol, table)
+    assert problem.chances(learned.predictor)[:, 1].mean() > 0.95
+    assert learned.best_single == 1
+
+
+def test_pooling_tells_where_an_action_leads_from_a_state_in_which_it_was_never_tried():
+    rng, rows = np.random.default_rng(1), np.arange(40_000)
+    state, action = np.zeros(40_000, dtype=int), rng.integers(2, size=40_000)
+    for row in rows[:-1]:
+        action[row] *= state[row] != 0
+        state[row + 1] = rng.integers(2) + 2 * (rng.random() < 0.2 + 0.6 * action[row])
+    ones, totals = np.ones(40_000), np.bincount(2 * state + action, minlength=8).reshape(4, 2) * 1.0
+    steps = Steps(0 * ones, ones, np.append(rows[1:], -1), rows < 39_999, ones, 1.0, 2, None)
+    high = Pooled(state, action, totals, ones, steps)(1.0 * (np.roll(state, -1) >= 2))
+    assert totals[0, 1] == 0
+    assert high == pytest.approx(np.tile([0.2, 0.8], (4, 1)), abs=0.02)
 
 
 def test_contraindications_are_planned_around():

@@ -13,6 +13,8 @@ import numpy as np
 from treatwise.arrays import Floats, Integers, Mask
 from treatwise.errors import InputError
 from treatwise.learning.problem import Problem
+from treatwise.learning.qlearning.pooling import Pooled
+from treatwise.learning.qlearning.steps import Steps
 from treatwise.models.tabulated import grouped
 from treatwise.policies.action_values import Basis, Regressions, StateTable, shares_of
 from treatwise.policies.predictors import Predictor
@@ -22,7 +24,7 @@ MAX_COLUMNS = 300
 MAX_CELLS = 100_000_000
 RARE_ACTION = 0.1  # divided by the number of actions: the least chance in practice, where states are not counted
 MAX_PRIOR_ROWS = 40.0  # the estimate of how much gains vary is noisy, and one near 0 would hide them all
-PRIOR_STATES = 3.0  # states' worth of belief that an action gains nothing on the whole
+PRIOR_STATES = 10.0  # states' worth of belief that an action gains no more than where it leads would suggest
 RIDGE = 5.0  # rows' worth of belief that an action gains nothing
 
 
@@ -45,14 +47,16 @@ class Fit(Protocol):
 
 
 class Counted:
-    def __init__(self, problem: Problem, weights: Floats) -> None:
+    def __init__(self, problem: Problem, steps: Steps) -> None:
         x, self._settings, actions = problem.x, problem.settings, len(problem.actions)
         self._state = grouped(list(x.T), len(x))
         self._states = x[np.unique(self._state, return_index=True)[1]]
         self._cell, self._shape = self._state * actions + problem.taken, (len(self._states), actions)
+        self._taken = self._sums(problem.weights)
+        weights = steps.balanced(self._taken.ravel()[self._cell] / self._taken.sum(axis=1)[self._state])
         self._weights, self._total = weights, self._sums(weights)
         self._size = self._total**2 / np.maximum(self._sums(weights**2), 1e-300)  # Kish's effective number of rows
-        self._taken = self._sums(problem.weights)
+        self._pooled = Pooled(self._state, problem.taken, self._total, weights, steps)
         self.groups = grouped([self._state, *problem.allowed.T[~problem.allowed.all(axis=0)]], len(x))
         first = np.unique(self.groups, return_index=True)[1]
         self._of_group, self.allowed = self._state[first], problem.allowed[first]
@@ -79,17 +83,22 @@ class Counted:
         )
         kept = size * spread / np.maximum(size * spread + pooled, 1e-300)
         supported = size >= self._settings.support - 1e-9
-        elsewhere = (kept * gaps * supported).sum(axis=0) / ((kept * supported).sum(axis=0) + PRIOR_STATES)
-        gains = kept * gaps + (1 - kept) * elsewhere - self._settings.pessimism * np.sqrt((1 - kept) * spread)
+        prior = self._pooled(weighted) - usual[:, None]
+        prior += (kept * (gaps - prior) * supported).sum(axis=0) / ((kept * supported).sum(axis=0) + PRIOR_STATES)
+        # The state's level is set by its actions' precision. Its plain mean is mostly that of the commonest.
+        prior += ((kept * (gaps - prior)).sum(axis=1) / np.maximum(kept.sum(axis=1), 1e-300))[:, None]
+        gains = kept * gaps + (1 - kept) * prior
+        practice = (gains * total).sum(axis=1) / in_state
+        gains -= practice[:, None] + self._settings.pessimism * np.sqrt((1 - kept) * spread)
         gains[~supported] = -np.inf
-        table = StateTable(self._states, gains, self._taken)
-        return Backup((overall + usual)[self._of_group], gains[self._of_group], float(np.sqrt(spread)), table)
+        table, usual = StateTable(self._states, gains, self._taken), overall + usual + practice
+        return Backup(usual[self._of_group], gains[self._of_group], float(np.sqrt(spread)), table)
 
 
 class Regressed:
     """The penalty is that of pessimistic value iteration (Jin, Yang and Wang 2021)."""
 
-    def __init__(self, problem: Problem, weights: Floats) -> None:
+    def __init__(self, problem: Problem, steps: Steps) -> None:
         knots = [_knots(values, len(f.levels)) for f, values in zip(problem.features, problem.x.T, strict=True)]
         basis, actions = Basis(knots, [bool(f.levels) for f in problem.features]), len(problem.actions)
         if (width := basis(problem.x[:1]).shape[1]) > MAX_COLUMNS or width * len(problem.x) > MAX_CELLS:
@@ -100,16 +109,18 @@ class Regressed:
                 )
             )
         self._x = x = basis(problem.x)
+        odds = _practice(x, problem)
+        self.groups, self.practice, self.allowed = np.arange(len(x)), shares_of(x @ odds), problem.allowed
+        weights = steps.balanced(self.practice[self.groups, problem.taken])
         self._weights, self._taken, self._pessimism = weights, problem.taken, problem.settings.pessimism
         self._rows = [np.flatnonzero(problem.taken == action) for action in range(actions)]
         grams = np.array([(x[rows].T * weights[rows]) @ x[rows] for rows in self._rows])
         self._inverse = np.linalg.inv(grams.sum(axis=0) + np.diag([1e-9] + [1.0] * (width - 1)))
         self._inverses = np.linalg.inv(grams + RIDGE * np.eye(width))
-        odds, enough = _practice(x, problem), [len(rows) >= problem.settings.support for rows in self._rows]
+        enough = [len(rows) >= problem.settings.support for rows in self._rows]
         least, roots = np.where(enough, RARE_ACTION / actions, 2.0), np.linalg.cholesky(self._inverses).astype(float)
         self._unit = Regressions(basis, np.zeros((width, actions)), roots, odds, least)
         self._penalties = self._unit.penalties(x)
-        self.groups, self.practice, self.allowed = np.arange(len(x)), shares_of(x @ odds), problem.allowed
 
     def __call__(self, targets: Floats) -> Backup:
         x, weights = self._x, self._weights

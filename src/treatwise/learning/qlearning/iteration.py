@@ -88,7 +88,7 @@ def learn(problem: Problem) -> Learned:
     steps, tabular = steps_of(problem), _is_tabular(problem)
     if not steps.weights.any():
         raise InputError(problem.task.document.at("[utility] is never known in the same period for all its outcomes."))
-    fit: Fit = (Counted if tabular else Regressed)(problem, steps.weights)
+    fit: Fit = (Counted if tabular else Regressed)(problem, steps)
     last, _ = _iterated(fit, steps, partial(_cautious, fit))
     kept = np.average(
         (np.where(fit.allowed, last.gains, -np.inf).max(axis=1) <= 0)[fit.groups], weights=problem.weights
@@ -97,6 +97,10 @@ def learn(problem: Problem) -> Learned:
         f"Fitted Q iteration {'counted each state' if tabular else 'used ridge regressions'}. In {kept:.0%} of the "
         "decisions that it was fitted to, no action showed a gain, and the policy draws one as current practice does."
     ]
+    if steps.propensity is not None:
+        notes.append(
+            "The features leave out a confounder, so decisions were weighted by the treatment model to make up for it."
+        )
     if steps.periods > 1 and not is_open_ended(problem.task.cohort):
         notes.append(
             "Follow-up ends at a fixed time, and the policy is one rule for every period. If the best action depends "

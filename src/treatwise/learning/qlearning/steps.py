@@ -7,7 +7,12 @@ import numpy as np
 
 from treatwise.arrays import Floats, Integers, Mask
 from treatwise.estimation.chain import successors
+from treatwise.estimation.sequential import cross_fit
+from treatwise.expressions.syntax import quoted_name
 from treatwise.learning.problem import Problem
+from treatwise.records.cells import folded
+
+MAX_BALANCE = 50.0  # so that no one decision swamps its state
 
 
 @dataclass(frozen=True)
@@ -21,6 +26,13 @@ class Steps:
     staying: Floats  # 1 / P(seen again) if they were, and 0 if they were lost
     discount: float
     periods: int
+    propensity: Floats | None  # of the action taken; None if the features hold every confounder
+
+    def balanced(self, chances: Floats) -> Floats:
+        """The weights under which the action is independent of the confounders, given its `chances` by the features."""
+        if self.propensity is None:
+            return self.weights
+        return self.weights * chances / np.maximum(self.propensity, np.maximum(chances / MAX_BALANCE, 1e-300))
 
     @cached_property
     def _factors(self) -> tuple[Floats, Floats, Floats]:
@@ -34,10 +46,21 @@ class Steps:
         return self.rewards + own * onward + typical * (shares @ onward)
 
 
+def _propensity(problem: Problem) -> Floats | None:
+    task, features = problem.task, {folded(feature.name) for feature in problem.features}
+    confounders = (*task.document.baseline, *task.document.protocol.covariates)
+    if all(t.probabilities for t in task.cohort.treatments) or all(
+        {folded(name), folded(quoted_name(name))} & features for name in confounders
+    ):
+        return None
+    return task.propensity.fitted(None, cross_fit(task)).observed
+
+
 def steps_of(problem: Problem) -> Steps:
-    cohort, rows = problem.task.cohort, len(problem.x)
+    cohort, rows, propensity = problem.task.cohort, len(problem.x), _propensity(problem)
     if cohort.decisions == 1:
-        return Steps(problem.utility, problem.weights, np.full(rows, -1), np.zeros(rows, bool), np.ones(rows), 1.0, 1)
+        nowhere, ones = np.full(rows, -1), np.ones(rows)
+        return Steps(problem.utility, problem.weights, nowhere, nowhere >= 0, ones, 1.0, 1, propensity)
     panel, utility = cohort.panel, problem.task.document.protocol.utility
     rewards, known = np.zeros(rows), cohort.observed.copy()
     for term in problem.terms:
@@ -57,4 +80,5 @@ def steps_of(problem: Problem) -> Steps:
         np.ones(rows) if after is None else after,
         utility.discount if utility else 1.0,
         panel.periods,
+        propensity,
     )
