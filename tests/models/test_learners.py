@@ -15,7 +15,7 @@ from threadpoolctl import threadpool_limits
 
 from treatwise.errors import InputError
 from treatwise.models.families import Logistic, expit, level_probabilities
-from treatwise.models.learners import CrossFit, fit_learner
+from treatwise.models.learners import CrossFit, fit_learner, reusing_fits
 from treatwise.models.regression import Regression
 
 BUILT_IN = ["boosting", "ensemble"]
@@ -229,3 +229,19 @@ def test_a_learned_probability_is_bounded_but_a_rare_level_stays_rare():
     for share, least in ((0.5, 5 / (np.sqrt(size) * np.log(size))), (0.02, 0.05 * 0.02)):
         predict = fit_learner(DecisionTreeClassifier(), x, 1.0 * (x[0] < share), np.ones(size), "levels")
         assert np.exp(predict(x).min()) == pytest.approx(least)
+
+
+def test_a_fit_is_reused_only_for_the_same_rows_and_only_inside_the_block():
+    rng, people = np.random.default_rng(1), np.arange(60)
+    given = {"x": rng.normal(size=(2, 60)), "y": rng.normal(size=60), "weights": np.ones(60), "people": people}
+
+    def fit(folds=3, **changes):
+        return CrossFit(LinearRegression(), people % folds, people, 1).fit(**given | changes, kind="number")
+
+    with reusing_fits():
+        first = fit()
+        assert fit(x=given["x"].copy()) is first
+        assert fit(folds=2) is not first
+        assert all(fit(**{name: given[name] * 2}) is not first for name in ("x", "y", "weights"))
+        assert fit(people=people[::-1]) is not first
+    assert fit() is not first

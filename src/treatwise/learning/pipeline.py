@@ -23,6 +23,7 @@ from treatwise.learning.saving import saved_predictor
 from treatwise.learning.search import MAX_SINGLES, family_of, search
 from treatwise.learning.setting import SEQUENTIAL, among, common_ranks, held_out
 from treatwise.learning.valuing import BEST_SINGLE, LEARNED, OBJECTIVE_GAIN, WORST_CASE
+from treatwise.models.learners import reusing_fits
 from treatwise.policies.policy import CERTAIN, NATURAL, Option, Policy
 from treatwise.policies.predictors import Feature, Predictor, within
 from treatwise.policies.saved import (
@@ -216,6 +217,7 @@ def _in_words(action: str, task: Task) -> str:
     return action if others or not re.fullmatch(r"[-+.\deE]*\d", action) else f"{first.name} = {action}"
 
 
+@reusing_fits()
 def learn_policy(plan: Plan, progress: Progress | None) -> tuple[SavedPolicy, Learning, Results]:
     everybody, training, held, how = check_learning(plan)
     task, document = held[0], held[0].document

@@ -1,6 +1,7 @@
 """A model of one variable given the past: fitted to the cohort once, and again under any person weights."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from treatwise.expressions.scope import Kind
 from treatwise.models import laws
 from treatwise.models.design import freeze
 from treatwise.models.families import Family, Logistic, Multinomial, Poisson, TruncatedNormal
-from treatwise.models.matrix import blocks_of
+from treatwise.models.matrix import Matrix, blocks_of
 from treatwise.models.regression import Fit, Regression
 from treatwise.protocol.formulas import Formula
 from treatwise.records.cohort import Cohort, Variable
@@ -59,7 +60,7 @@ class Conditional:
         self.design = freeze(formula, cohort, rows)
         self.x = self.design.compact(cohort.panel, rows)
         self._take(cohort, rows, values)
-        self.regressions = {"": Regression(self.x)}
+        self._positive_x: Matrix | None = None
         self._first: dict[str, Fit] = {}
         self._positive = self.y > 0
         numbers = self.y[self._positive] if variable.type == "zero_inflated" and self._positive.any() else self.y
@@ -75,13 +76,32 @@ class Conditional:
         elif self._levels:
             self.position = Kind(dict.fromkeys(self._levels, "")).positions(self.y).astype(float)
         elif variable.type == "zero_inflated":
-            self.regressions["log value"] = Regression(self.design.compact(cohort.panel, rows & (values > 0)))
+            self._positive_x = self.design.compact(cohort.panel, rows & (values > 0))
         if (len(self._levels) - 1) * len(self.x) > MAX_PARAMETERS and not every:
             raise InputError(
                 f"{formula.place}: {len(self._levels)} levels by {len(self.x)} columns pass the limit of "
                 f"{MAX_PARAMETERS:,} coefficients. Group levels, or write a smaller model."
             )
-        self.law = self._fit(self.weights)
+
+    @cached_property
+    def regressions(self) -> dict[str, Regression]:
+        parts = {"": self.x, "log value": self._positive_x}
+        return {part: Regression(x) for part, x in parts.items() if x is not None}
+
+    @cached_property
+    def law(self) -> laws.Law:
+        """Fitted on first use, which never comes where a learner takes the regression's place."""
+        return self._fit(self.weights)
+
+    @property
+    def learnable(self) -> laws.Levels | laws.Normal | None:
+        """The law without its coefficients, if a learner can supply its predictors."""
+        if self.formula.tabular or self.variable.probabilities or len(self._levels) == 1:
+            return None
+        if self._levels:
+            return laws.Levels(np.empty(0), self._levels)
+        special = self.variable.type in ("zero_inflated", "count", "truncated")
+        return None if special else laws.Normal(np.empty(0), 1.0, None)
 
     def _take(self, cohort: Cohort, rows: Mask, values: Floats) -> None:
         start = int(rows.argmax())
@@ -96,11 +116,12 @@ class Conditional:
 
     def refit(self, weights: Floats) -> laws.Law:
         """The law with a weight for each person. A model whose rows all drop out keeps its first fit."""
-        weights = weights[self.people]
-        return self._fit(weights) if self._first and weights.any() else self.law
+        first, weights = self.law, weights[self.people]
+        return self._fit(weights) if self._first and weights.any() else first
 
     @property
     def converged(self) -> bool:
+        _ = self.law
         return all(fit.converged for fit in self._first.values())
 
     def _maximise(self, family: Family, y: Floats, weights: Floats) -> Fit:

@@ -1,6 +1,9 @@
 """Machine-learned models of a level, a share or a number, and cross-fitting them by person."""
 
-from collections.abc import Callable, Iterable, Mapping
+import hashlib
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -16,7 +19,7 @@ from treatwise.models.scikit import Scikit
 from treatwise.models.training import Kind, Means, Sample, Trainer, Tuner
 from treatwise.running.tasks import run_tasks
 
-__all__ = ["CrossFit", "Kind", "Learner", "Predict", "fit_learner"]
+__all__ = ["CrossFit", "Kind", "Learner", "Predict", "fit_learner", "reusing_fits"]
 
 Learner = Any  # a name in LEARNERS, or a scikit-learn estimator
 #: Columns by rows in, predictors by rows out: log odds against the first level, a share's logit, or the mean.
@@ -27,6 +30,17 @@ _FEWEST_ROWS = 10  # with fewer, every learner gives the mean
 _GROWTH = 6.0  # copies of the columns that a fit holds at once
 _NEVER = 1e-12
 _OF_ITS_SHARE = 0.05
+_FITS = ContextVar[dict[bytes, Callable[[Matrix, Integers], Floats]] | None]("fits", default=None)
+
+
+@contextmanager
+def reusing_fits() -> Iterator[None]:
+    """Within this, each model is cross-fitted once, however many steps ask for it. They must share one learner."""
+    token = _FITS.set({})
+    try:
+        yield
+    finally:
+        _FITS.reset(token)
 
 
 def fit_learner(
@@ -54,7 +68,15 @@ class CrossFit:
     def fit(
         self, x: Matrix, y: Floats, weights: Floats, people: Integers, kind: Kind, levels: int = 2
     ) -> Callable[[Matrix, Integers], Floats]:
-        return self.fit_each(x, [y], weights, people, kind, levels)[0]
+        if (fits := _FITS.get()) is None:
+            return self.fit_each(x, [y], weights, people, kind, levels)[0]
+        x = np.asarray(x)
+        digest = hashlib.sha256(repr((self.seed, kind, levels, x.shape)).encode())
+        for part in (x, y, weights, people, self.folds, self.units):
+            digest.update(np.ascontiguousarray(part).data)
+        if (key := digest.digest()) not in fits:
+            fits[key] = self.fit_each(x, [y], weights, people, kind, levels)[0]
+        return fits[key]
 
     def fit_each(
         self, x: Matrix, targets: Iterable[Floats], weights: Floats, people: Integers, kind: Kind, levels: int = 2

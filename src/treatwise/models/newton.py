@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -21,14 +22,30 @@ class Summit:
     last_step: Floats | None  # None where no maximum was found
 
 
-def climb(surface: Callable[[Floats], tuple[float, Floats, Floats]], beta: Floats, tolerance: float) -> Summit:
-    """`surface` gives the objective, its gradient and the information at some coefficients."""
+def pseudo_inverse(information: Floats) -> Floats:
+    """The inverse, ignoring directions about which the weighted rows say nothing."""
+    scale = np.sqrt(np.maximum(np.diag(information), 1e-300))
+    values, vectors = np.linalg.eigh(information / scale / scale[:, None])
+    vectors = vectors[:, known := values > 1e-14 * values[-1]] / scale[:, None]
+    return vectors / values[known] @ vectors.T
+
+
+def climb(
+    surface: Callable[[Floats], tuple[float, Floats, Floats]],
+    beta: Floats,
+    tolerance: float,
+    invert: Callable[[Floats], Any] = pseudo_inverse,
+) -> Summit:
+    """`surface` gives the objective, its gradient and the information at some coefficients.
+
+    An information that cannot be singular may be given a cheaper `invert`.
+    """
     value, gradient, information = surface(beta)
     inverse = np.zeros_like(information)
     for _ in range(MAX_STEPS):
         if not np.isfinite(information).all():
             break
-        inverse = pseudo_inverse(information)
+        inverse = invert(information)
         step = inverse @ gradient
         if gradient @ step < tolerance:
             return Summit(beta + step, inverse, step)
@@ -48,11 +65,3 @@ def separated(last_step: Floats) -> list[int]:
     moving = np.abs(last_step) > 0.05
     moving[0] &= not moving[1:].any()  # the intercept follows any other column
     return np.flatnonzero(moving).tolist()
-
-
-def pseudo_inverse(information: Floats) -> Floats:
-    """The inverse, ignoring directions about which the weighted rows say nothing."""
-    scale = np.sqrt(np.maximum(np.diag(information), 1e-300))
-    values, vectors = np.linalg.eigh(information / scale / scale[:, None])
-    vectors = vectors[:, known := values > 1e-14 * values[-1]] / scale[:, None]
-    return vectors / values[known] @ vectors.T

@@ -6,11 +6,11 @@ import numpy as np
 
 from treatwise.arrays import Floats, Integers
 from treatwise.models.families import Logistic, Multinomial
+from treatwise.models.newton import climb
 from treatwise.models.training import Means, Sample, Split, means_of
 
 _PENALTIES = (1e4, 1e3, 300.0, 100.0, 30.0, 10.0, 1.0, 0.1)  # on columns with unit variance, strongest first
 _TOLERANCE = 1e-2  # on the Newton decrement, far below the noise in a held-out loss
-_MOST_STEPS = 30
 
 
 class Ridge:
@@ -58,22 +58,14 @@ class Ridge:
             return np.linalg.solve(weighted @ z.T + np.diag(ridge), weighted @ y)[None]
         family, predictors = self._family, range(len(beta))
 
-        def value_at(beta: Floats) -> float:
-            with np.errstate(divide="ignore"):  # a step may overshoot, and is then halved
-                return float(weights @ family.log_likelihood(beta @ z, y) - np.sum(ridge * beta**2) / 2)
-
-        value = value_at(beta)
-        for _ in range(_MOST_STEPS):
+        def surface(entries: Floats) -> tuple[float, Floats, Floats]:
+            beta = entries.reshape(len(predictors), -1)
             eta = beta @ z
+            value = float(weights @ family.log_likelihood(eta, y) - np.sum(ridge * beta**2) / 2)
             gradient = ((family.residual(eta, y) * weights) @ z.T - ridge * beta).ravel()
             curvature = family.curvature(eta) * weights
             information = np.block([[(z * curvature[j, k]) @ z.T for k in predictors] for j in predictors])
-            step = np.linalg.solve(information + np.diag(np.tile(ridge, len(beta))), gradient).reshape(beta.shape)
-            if gradient @ step.ravel() < _TOLERANCE:
-                return beta + step
-            for _ in range(30):
-                if (trial := value_at(beta + step)) >= value:
-                    break
-                step /= 2
-            beta, value = beta + step, trial
-        return beta
+            return value, gradient, information + np.diag(np.tile(ridge, len(beta)))
+
+        with np.errstate(divide="ignore"):  # a step may overshoot, and is then halved
+            return climb(surface, beta.ravel(), _TOLERANCE, np.linalg.inv).beta.reshape(beta.shape)
