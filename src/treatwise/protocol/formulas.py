@@ -93,13 +93,22 @@ def formulas_for(document: Document, population: Population, name: str) -> Formu
         variables[variable.name] = formula(
             f"{document.table_of(variable.name)} model", declared.model if declared else None, variable
         )
+    defaults: dict[bool, Formula] = {}
+
+    def after(key: str, text: str | None, final: bool = False) -> Formula:
+        """The models that come after treatment share a default, which is slow to read if it has many terms."""
+        if text is not None:
+            return formula(key, text, final=final)
+        defaults[final] = defaults.get(final) or formula(key, None, final=final)
+        return replace(defaults[final], place=document.at(key))
+
     return Formulas(
         variables,
-        formula(f"[outcomes.{name}] model", section.model, final=at_end),
-        formula(f"[outcomes.{name}] competing_model", section.competing_model),
-        formula("[censoring] model", document.protocol.censoring.model),
-        formula(f"[outcomes.{name}]", None),
-        formula(f"[outcomes.{name}] sequential_model", section.sequential_model, final=at_end),
+        after(f"[outcomes.{name}] model", section.model, at_end),
+        after(f"[outcomes.{name}] competing_model", section.competing_model),
+        after("[censoring] model", document.protocol.censoring.model),
+        after(f"[outcomes.{name}]", None),
+        after(f"[outcomes.{name}] sequential_model", section.sequential_model, at_end),
     )
 
 

@@ -82,7 +82,7 @@ class Table:
             if column.dtype.is_float() or column.dtype in (pl.Int8, pl.Int16, pl.Int32, pl.Int64):
                 # Bytes hash many times faster than numbers can be written as text.
                 digest.update(column.is_null().to_numpy().tobytes())
-                values = column.fill_null(0).to_numpy()
+                values = (column.fill_null(0) if column.has_nulls() else column).to_numpy()
                 digest.update(values.astype("<f8" if column.dtype.is_float() else "<i8").tobytes())
                 continue
             if column.dtype.is_numeric() or column.dtype.is_temporal():
