@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from treatwise.workflows.apply import apply, load_policy
     from treatwise.workflows.cohort import CohortResult, cohort
     from treatwise.workflows.decide import Decision, decide, decide_table
+    from treatwise.workflows.draft import draft_model
     from treatwise.workflows.evidence import ask, review
     from treatwise.workflows.icu.benchmark import icu_benchmark
     from treatwise.workflows.icu.check import icu_check
@@ -38,6 +39,7 @@ _HOMES = {
     "explanation": ("Range", "explain"),
     "workflows.apply": ("apply", "load_policy"),
     "workflows.cohort": ("CohortResult", "cohort"),
+    "workflows.draft": ("draft_model",),
     "workflows.evidence": ("ask", "review"),
     "workflows.icu.check": ("icu_check",),
     "workflows.icu.cluster": ("icu_cluster",),
@@ -73,6 +75,7 @@ __all__ = [
     "cohort",
     "decide",
     "decide_table",
+    "draft_model",
     "explain",
     "explain_note",
     "extract",

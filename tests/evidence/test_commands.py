@@ -133,6 +133,20 @@ def save(folder, table, **options):
     table.to_csv(folder / "review" / "extraction.csv", index=False, **options)
 
 
+def test_a_report_that_was_set_aside_is_named_until_it_is_checked(folder):
+    assert "unchecked: sleep.txt. It does not seem" in " ".join(repr(reviewed(folder)).split())
+    sheet(folder).assign(checked="yes").to_csv(folder / "review" / "extraction.csv", index=False)
+    assert "sleep.txt" not in repr(reviewed(folder))
+
+
+def test_follow_up_in_weeks_reaches_the_drafted_model(folder):
+    reviewed(folder)
+    pooling = ("evidence", "pool", "review/extraction.csv", "--measure", "rr", "--out", "pooled.json")
+    assert run(folder, *pooling, "--years", "26 weeks").returncode == 0
+    assert run(folder, "init", "pooled.json", "--out", "draft.toml").returncode == 0
+    assert 'horizon = "26 weeks"' in (folder / "draft.toml").read_text()
+
+
 def test_words_in_an_unused_column_of_numbers_are_refused_and_not_overwritten(folder):
     reviewed(folder)
     save(folder, sheet(folder).assign(mean_intervention="see table 2")[:-1])

@@ -9,9 +9,10 @@ import sys
 import pytest
 
 import treatwise
+from treatwise.decision.durations import span
 from treatwise.examples.catalogue import example_named
 from treatwise.report.decision import decision_fragment, decision_page
-from treatwise.report.decision_aid import aid_for, span
+from treatwise.report.decision_aid import aid_for
 from treatwise.report.decision_terminal import decision_summary
 from treatwise.report.terminal import as_text
 
@@ -60,12 +61,18 @@ def test_the_icons_count_to_the_risks(statin):
 
 
 def test_every_view_gives_the_whole_answer(statin):
-    wanted = [statin.summary, statin.information_sentence, statin.assumed_sentence, statin.risk_averse.sentence]
+    wanted = [
+        statin.summary.removeprefix("Provisional. "),
+        statin.information_sentence,
+        statin.assumed_sentence,
+        statin.risk_averse.sentence,
+    ]
     wanted += [statin.provisional_ranges[0].sentence, statin.thresholds[0].sentence, statin.explanation["caveat"]]
     wanted += [*(heuristic.says for heuristic in statin.heuristics), "discount rate 3% a year", "138 mmHg"]
     for view in decision_page(statin).split("<details>")[0], decision_fragment(statin), terminal(statin):
         text = " ".join(html.unescape(view).split())
         assert [sentence for sentence in wanted if sentence not in text] == []
+        assert text.count("Provisional") == 1
 
 
 def test_a_change_too_small_to_draw_is_said_and_not_drawn():
@@ -109,3 +116,19 @@ def test_the_page_loads_nothing(statin):
 def test_the_terminal_view_needs_no_drawing_or_templates():
     code = "import sys, treatwise.report.decision_terminal; sys.exit(bool({'jinja2', 'matplotlib'} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_wanted_and_unwanted_outcomes_each_have_a_key_with_one_meaning_for_a_mark():
+    effects = {"drug": {"measure": "risk_ratio", "value": 2, "years": 1, "assumption": "invented"}}
+    harm = {"risk": 0.1, "loss": 0.1, "effects": effects}
+    model = {
+        "title": "Both kinds",
+        "time": {"horizon": 1, "discount": 0},
+        "life": {"years": 1},
+        "options": {"none": {}, "drug": {}},
+        "outcomes": {"rash": harm, "cure": harm | {"good": True, "loss": -0.2}, "nausea": harm},
+    }
+    answer = treatwise.decide(model).answer
+    for view in decision_page(answer), terminal(answer):
+        found = re.findall(r"(Rash|Cure|Nausea)(?: \(a benefit\))?(?:</h3>|\s*\n)|(helped|harmed) by this option", view)
+        assert ["".join(x) for x in found] == ["Cure", "helped", "Rash", "harmed", "Nausea"]

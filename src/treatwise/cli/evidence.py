@@ -10,6 +10,7 @@ import typer
 from treatwise.cli import chat as chatting
 from treatwise.cli.console import Decimal, Encoding, Jobs, Sheet, progress_bar, show
 from treatwise.cli.reading import MissingCodes, table_options
+from treatwise.errors import InputError
 
 app = typer.Typer(
     help="Read trial reports, extract their numbers and pool them.", no_args_is_help=True, rich_markup_mode=None
@@ -21,7 +22,10 @@ Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A folder of article
 Model = Annotated[Path | None, typer.Option(metavar="DIR", help="A model from `evidence train`.")]
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 Method = Annotated[str, typer.Option(metavar="NAME", help="fixed, dl, reml, mh or peto; reml-kh adds Knapp-Hartung.")]
-Years = Annotated[float | None, typer.Option(help="The trials' follow-up, for a decision model that reads the result.")]
+Years = Annotated[
+    str | None,
+    typer.Option(metavar="LENGTH", help='The trials\' follow-up, for a decision model: years, or as in "24 weeks".'),
+]
 MEASURES = "or, rr, rd, md, smd, rom, hr, or ratio for any other."
 
 
@@ -147,7 +151,7 @@ def pool(
             method,
             knapp_hartung=knapp_hartung,
             drop_double_zero=drop_double_zero,
-            years=years,
+            years=_in_years(years),
             out=out,
             **reading,
         )
@@ -191,7 +195,7 @@ def review(
             outcome_type=outcome_type,
             measure=measure,
             method=method,
-            years=years,
+            years=_in_years(years),
             model=model,
             chat=chat,
             progress=progress,
@@ -221,3 +225,14 @@ def _unreadable(faults: list[str]) -> None:
 
 def _printable(text: str) -> str:
     return "".join(c if c.isprintable() else "?" for c in text)
+
+
+def _in_years(length: str | None) -> float | None:
+    from treatwise.decision.durations import years_in
+
+    if length is None:
+        return None
+    try:
+        return years_in(length) if length.strip()[-1:].isalpha() else float(length)
+    except ValueError as error:
+        raise InputError(f"--years {error}") from None

@@ -6,8 +6,9 @@ from typing import Annotated, Any
 
 import typer
 
-from treatwise.cli.console import Decimal, Encoding, Sheet, show
+from treatwise.cli.console import Decimal, Encoding, Sheet, progress_bar, show
 from treatwise.cli.reading import table_options
+from treatwise.errors import InputError
 
 
 def _column(about: str, metavar: str = "COLUMN") -> Any:
@@ -15,8 +16,16 @@ def _column(about: str, metavar: str = "COLUMN") -> Any:
 
 
 def init(
-    table: Annotated[Path, typer.Argument(metavar="TABLE", help="Long, wide, or one row per person.")],
-    out: Annotated[Path, typer.Option(metavar="FILE", help="The protocol to write.")] = Path("protocol.toml"),
+    files: Annotated[
+        list[Path],
+        typer.Argument(
+            metavar="TABLE | RESULTS...",
+            help="A table: long, wide, or one row per person. Or results.json and pooled.json files.",
+        ),
+    ],
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="What to write; by default protocol.toml or decision.toml.")
+    ] = None,
     treatment: Annotated[list[str] | None, _column("The treatment, or several.", "A,B")] = None,
     outcome: Annotated[list[str] | None, _column("The outcome, or several.", "A,B")] = None,
     confounders: Annotated[
@@ -24,7 +33,9 @@ def init(
     ] = None,
     censoring: Annotated[str | None, _column("1 where the outcome is unknown.")] = None,
     competing: Annotated[str | None, _column("1 at an event that prevents the outcome.")] = None,
-    duration: Annotated[str | None, _column("The time to the event or the end of follow-up.")] = None,
+    duration: Annotated[
+        list[str] | None, _column("For each outcome, the time to the event or the end of follow-up.", "A,B")
+    ] = None,
     ignore: Annotated[list[str] | None, _column("Columns that have no role.", "A,B")] = None,
     id: Annotated[str | None, _column("The person, if it is not found.")] = None,
     time: Annotated[str | None, _column("The period, if it is not found.")] = None,
@@ -35,23 +46,33 @@ def init(
     encoding: Encoding = "utf-8",
     decimal: Decimal = None,
 ) -> None:
-    """Look at a table, and write a commented protocol to start from.
+    """Write a commented protocol to start from, given a table; or a decision model, given results.
 
-    With --treatment, --outcome and --confounders, it is ready to run unless the table raises other questions.
+    With --treatment, --outcome and --confounders, a protocol is ready to run unless the table raises other questions.
     """
+    if all(file.suffix.lower() == ".json" for file in files):
+        from treatwise.workflows.draft import draft_model
+
+        roles = (treatment, outcome, confounders, censoring, competing, duration, ignore, id, time, period_length)
+        if any(x is not None for x in (*roles, missing, missing_code, sheet, decimal)):
+            raise InputError("a draft from results takes only --out. The other options are for a table.")
+        show(draft_model(files, out=out or Path("decision.toml")))
+        return
+    if len(files) > 1:
+        raise InputError("name one table, or only results.json and pooled.json files. Columns are joined by commas.")
     from treatwise.workflows import init as workflow
 
     adjusted = _listed(confounders)
-    with table_options(sheet, encoding, decimal, _listed(missing_code)) as reading:
+    with progress_bar(), table_options(sheet, encoding, decimal, _listed(missing_code)) as reading:
         result = workflow.init(
-            table,
-            out=out,
+            files[0],
+            out=out or Path("protocol.toml"),
             treatment=_listed(treatment),
             outcome=_listed(outcome),
             confounders=adjusted[0] if len(adjusted) == 1 else adjusted or None,
             censoring=censoring,
             competing=competing,
-            duration=duration,
+            duration=_listed(duration),
             ignore=_listed(ignore),
             id=id,
             time=time,

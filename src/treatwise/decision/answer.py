@@ -6,6 +6,9 @@ from typing import Any, Literal
 FORMAT = 1
 
 
+ANY_DEATH = "death_any_cause"  # the outcome that an answer adds where the model has none for it
+
+
 @dataclass(frozen=True)
 class Risk:
     """The chance of an outcome by `years`, and its change from the first option."""

@@ -1,7 +1,7 @@
 """Refuses a model file whose tables do not fit together."""
 
 from treatwise.decision import schema
-from treatwise.decision.life import LifeTable
+from treatwise.decision.life import SEXES, LifeTable
 from treatwise.errors import InputError, listing, suggestion
 
 
@@ -44,12 +44,20 @@ def check_deaths(file: schema.ModelFile) -> None:
         raise InputError("[life] `years` must be at least the horizon.")
 
 
+def check_benefits(file: schema.ModelFile) -> None:
+    """Refuse a wanted outcome that the calculation could only count as a harm."""
+    for name, outcome in file.outcomes.items():
+        if outcome.good and outcome.utility is not None and outcome.loss is None and file.life.quality == 1:
+            raise InputError(
+                f"[outcomes.{name}] it is `good`, but life without it has a quality of 1, so it can gain nothing. "
+                "Give [life] `quality`, the quality of life without it."
+            )
+
+
 def check_life_fields(file: schema.ModelFile, table: LifeTable) -> None:
     life, fields = file.life, file.patient
     age, sex = fields.get(life.age), fields.get(life.sex)
     if not (age and age.range and age.range[0] >= table.youngest and not age.optional):
         raise InputError(f"[life] needs a required field '{life.age}' whose range starts at {table.youngest} or more.")
-    if not (
-        sex and {level.casefold() for level in sex.levels} <= {"female", "male"} and sex.levels and not sex.optional
-    ):
-        raise InputError(f"[life] needs a required field '{life.sex}' with the levels female and male.")
+    if not (sex and {level.casefold() for level in sex.levels} <= SEXES and sex.levels and not sex.optional):
+        raise InputError(f"[life] needs a required field '{life.sex}' with the levels female and male, or F and M.")

@@ -119,7 +119,7 @@ def _options(
     model = prognosis.model
     shown = [(j, o.name, o.label, o.good, o.years) for j, o in enumerate(model.outcomes)]
     if not any(outcome.death for outcome in model.outcomes) and max(f.dead.item() for f in stated) > 1e-12:
-        shown.append((len(shown), "death_any_cause", "death from any cause", False, model.file.time.horizon))
+        shown.append((len(shown), answer.ANY_DEATH, "death from any cause", False, model.file.time.horizon))
 
     def table(forecasts: list[Forecast], size: int) -> Floats:
         """Options, by each risk and then utility, by cases; beside it, the same less the first option's."""

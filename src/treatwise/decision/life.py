@@ -14,6 +14,8 @@ from treatwise.expressions.text import text_code
 SHIPPED = {
     "us": "United States life tables for 2019 (National Center for Health Statistics), by way of R's survival package"
 }
+SEXES = {"female", "male", "f", "m"}
+_MALE = text_code("male"), text_code("m")
 OLDEST = 110
 CERTAIN_DEATH = 30.0  # a cumulative hazard that leaves 1e-13 alive
 
@@ -25,7 +27,7 @@ class LifeTable:
 
     def hazard(self, age: Value, sex: Value, years: Floats) -> Floats:
         """The cumulative hazard from now to each of `years`: times by patients."""
-        age, male = np.broadcast_arrays(np.atleast_1d(age), np.equal(sex, text_code("male")))
+        age, male = np.broadcast_arrays(np.atleast_1d(age), np.isin(sex, _MALE))
         last = self.cumulative.shape[1] - 1
         position = age + years[:, None] - self.youngest
         whole = np.minimum(position.astype(np.int64), last - 1)

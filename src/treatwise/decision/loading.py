@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from treatwise.decision import schema
+from treatwise.decision.blanks import check_filled_in
 from treatwise.decision.compilation import Compilation
-from treatwise.decision.consistency import check_deaths, check_life_fields, check_names
+from treatwise.decision.consistency import check_benefits, check_deaths, check_life_fields, check_names
 from treatwise.decision.life import life_table
 from treatwise.decision.model import DecisionModel, Option
 from treatwise.decision.outcomes import compile_outcome
@@ -48,10 +49,12 @@ def _shipped(name: str) -> DecisionModel:
 
 
 def _compiled(document: dict[str, Any], source: str, path: Path | None) -> DecisionModel:
+    check_filled_in(document, source)
     file = validated(schema.ModelFile, document, source)
     with located(source):
         check_names(file)
         check_deaths(file)
+        check_benefits(file)
         build = Compilation(file, path)
         quality = build.amount("[life] quality", file.life.quality)
         outcomes = tuple(compile_outcome(build, name, section, quality) for name, section in file.outcomes.items())

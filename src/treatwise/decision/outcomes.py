@@ -3,12 +3,16 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
+import numpy as np
+
+from treatwise.arrays import Floats
 from treatwise.decision import schema
 from treatwise.decision.compilation import Compilation
+from treatwise.decision.durations import same_length, span
 from treatwise.decision.model import Effect, Outcome
 from treatwise.decision.quantities import Quantity, draws_for
 from treatwise.decision.reviews import pooled_effect
-from treatwise.decision.studies import contrast, read_risk_model, same_length
+from treatwise.decision.studies import NATURAL, Study, contrast, read_risk_model
 from treatwise.errors import InputError, located
 from treatwise.expressions.scope import Scope
 from treatwise.expressions.syntax import Expr, column, number, parse
@@ -21,14 +25,14 @@ def compile_outcome(build: Compilation, name: str, section: schema.OutcomeSectio
     years, label = horizon if section.years is None else section.years, section.label or name.replace("_", " ")
     if years > horizon:
         raise InputError(
-            f"{key} `years` is past the horizon of {horizon:g}. Give its risk by the horizon, or a `rate`."
+            f"{key} `years` is past the horizon of {span(horizon)}. Give its risk by the horizon, or a `rate`."
         )
     with located(f"{key} risk"):
         risk = _risk(build, name, label, section, years)
     effects = {}
     for option, effect in section.effects.items():
         with located(f"[outcomes.{name}.effects.{option}]"):
-            effects[option] = _effect(build, f"`{name} under {option}", label, option, effect, section, years)
+            effects[option] = _effect(build, name, label, option, effect, section, years)
     return Outcome(
         name,
         label,
@@ -50,9 +54,8 @@ def _risk(build: Compilation, name: str, label: str, section: schema.OutcomeSect
     if risk is None:
         return _one_minus_exp(Expr("*", number(-years), build.amount("rate", section.rate or 0.0)))
     if isinstance(risk, schema.FromStudy):
-        found, warnings = build.study(risk.study).risk(
-            risk.outcome, risk.strategy, risk.method, years, section.estimand
-        )
+        study = build.study(risk.study)
+        found, warnings = study.risk(risk.outcome or name, risk.strategy, risk.method, years, section.estimand)
         build.warnings += warnings
         build.quantities[key := f"`risk of {name}"] = replace(found, label=f"the baseline risk of {label}")
         return column(key)
@@ -63,11 +66,11 @@ def _risk(build: Compilation, name: str, label: str, section: schema.OutcomeSect
                 f"pce() is a 10-year risk, and the outcome's horizon is {years:g}. Convert it to a `rate`."
             )
         return expression
-    saved = read_risk_model(build.path(risk.model), risk.outcome)
+    saved = read_risk_model(build.study(risk.model), risk.outcome, name)
     if not same_length(saved.years, years) or saved.estimand != section.estimand:
         raise InputError(
-            f"{risk.model} gives a {saved.estimand} at a horizon of {saved.years:.4g} years, and the outcome "
-            f"needs a {section.estimand} at {years:g}. One cannot stand for the other."
+            f"{risk.model} gives a {saved.estimand} at a horizon of {span(saved.years)}, and the outcome "
+            f"needs a {section.estimand} at {span(years)}. One cannot stand for the other."
         )
     terms = {text: parse(text) for text in saved.coefficients}
     for x in risk.set.keys() - {name for term in terms.values() for name in term.reads}:
@@ -77,23 +80,64 @@ def _risk(build: Compilation, name: str, label: str, section: schema.OutcomeSect
     for text, value in saved.coefficients.items():
         term = build.amount(f"{risk.model}: {text}", _with_values(terms[text], risk.set), scope)
         parts.append(Expr("*", number(value), term))
+    shifts = _shifts(build.study(risk.model), risk, name, years)
+    build.quantities[key := f"`model of {name}"] = Quantity(
+        f"the risk model for {label}", 0, None, shifts, saved.source
+    )
+    parts.append(column(key))
     while len(parts) > 1:
         parts = [Expr("+", *parts[k : k + 2]) if k + 1 < len(parts) else parts[k] for k in range(0, len(parts), 2)]
     odds = Expr("exp", parts[0])
-    build.quantities[f"`model of {name}"] = Quantity(f"the risk model for {label}", 0.0, None, None, saved.source)
     logistic = Expr("/", odds, Expr("+", number(1), odds))
     return {"logit": logistic, "log": odds, "cloglog": _one_minus_exp(Expr("-", number(0), odds))}[saved.link]
 
 
+def _shifts(study: Study, risk: schema.SavedModel, name: str, years: float) -> Floats | None:
+    """How far each of a study's replicates moves the log odds of its average risk under the same treatment.
+
+    A replicate with few untreated events has a high risk ratio. Put on a fixed baseline, it would overstate the harm.
+    """
+    if "estimates" not in study.document or not (alike := study.strategies_that_set(risk.set)):
+        return None
+    try:
+        average, _ = study.risk(risk.outcome or study.outcome_for(name), alike[0], None, years, "risk")
+    except InputError:  # it has no replicates, and the model needs none
+        return None
+    assert average.draws is not None
+    chances = np.clip(np.append(average.draws, average.value), 1e-9, 1 - 1e-9)
+    log_odds = np.log(chances / (1 - chances))
+    return log_odds[:-1] - log_odds[-1]
+
+
+def _check_reference(build: Compilation, study: Study, reference: str, section: schema.OutcomeSection) -> None:
+    """Refuse an effect against one strategy that is put on the same study's risk under another."""
+    risk, own = section.risk, None
+    if isinstance(risk, schema.FromStudy) and build.study(risk.study).document == study.document:
+        own = risk.strategy
+    elif isinstance(risk, schema.SavedModel) and build.study(risk.model).document == study.document:
+        settings = study.settings()
+        if risk.set.keys() & set(study.treatments()) and (reference == NATURAL or reference in settings):
+            alike = study.strategies_that_set(risk.set)
+            if not alike:
+                raise InputError(
+                    f"its reference, '{reference}', is not the treatment in the baseline risk's `set`. Add a strategy "
+                    "with that treatment to the study, and name it as `reference`."
+                )
+            own = reference if reference in alike else alike[0]
+    if own not in (None, reference):
+        raise InputError(f'the baseline risk is under another strategy. Say reference = "{own}".')
+
+
 def _effect(
     build: Compilation,
-    key: str,
+    name: str,
     label: str,
     option: str,
     effect: schema.Effect,
     section: schema.OutcomeSection,
     years: float,
 ) -> Effect:
+    key = f"`{name} under {option}"
     if effect.review:
         effect, warnings = pooled_effect(effect, build.path(effect.review))
         build.warnings += warnings
@@ -105,11 +149,11 @@ def _effect(
     if not same_length(measured, years):
         if not effect.extrapolate or section.estimand != "risk" or 0 in (measured, years):
             raise InputError(
-                f"it was measured at a horizon of {measured:g} years, and the outcome's is {years:g}. An effect at one "
-                "horizon is not the effect at another. For a risk, you may state the assumption that carries it "
+                f"it was measured at a horizon of {span(measured)}, and the outcome's is {span(years)}. An effect at "
+                "one horizon is not the effect at another. For a risk, you may state the assumption that carries it "
                 'over: extrapolate = "constant_hazard_ratio".'
             )
-        carried = f"Measured over {measured:g} years, and carried to {years:g} at a constant hazard ratio."
+        carried = f"Measured over {span(measured)}, and carried to {span(years)} at a constant hazard ratio."
         assumption = f"{assumption} {carried}" if assumption else carried
     else:
         measured = years
@@ -119,13 +163,12 @@ def _effect(
     label = f"the {measure.replace('_', ' ')} for {label} with {named.phrase or named.label or option}"
     if effect.study:
         study = build.study(effect.study)
+        outcome, against = effect.outcome or name, effect.reference or study.reference()
         (treated, failed), (reference, also) = (
-            study.risk(effect.outcome or "", strategy, effect.method, measured, section.estimand)
-            for strategy in (effect.strategy or "", effect.reference or study.reference())
+            study.risk(outcome, strategy, effect.method, measured, section.estimand)
+            for strategy in (effect.strategy or option, against)
         )
-        own = section.risk if isinstance(section.risk, schema.FromStudy) else None
-        if own and own.study == effect.study and own.strategy != (effect.reference or study.reference()):
-            raise InputError(f'the baseline risk is under another strategy. Say reference = "{own.strategy}".')
+        _check_reference(build, study, against, section)
         build.warnings += failed + also
         build.quantities[key] = replace(contrast(treated, reference, measure, label), assumption=assumption)
     else:

@@ -70,8 +70,17 @@ class Prognosis:
 
         self.quality = self._value("[life] quality", model.quality, 1e-3, 1)
         self.share = self._value("[life] modelled_share", model.modelled_share, 0, 1)
-        self.baseline_risks, self.fatal, self.loss = each("risk", 0, 1), each("fatal", 0, 1), each("loss", -100, 100)
-        self.multiplier = [utility / self.quality for utility in each("utility", 0, 1)]
+        self.baseline_risks, self.fatal = each("risk", 0, 1), each("fatal", 0, 1)
+        # A wanted outcome that leaves quality of life as it is must be a gain, which is a negative loss.
+        most = [0 if o.good and o.utility is model.quality else 100 for o in outcomes]
+        self.loss = [
+            self._value(f"[outcomes.{o.name}] loss", o.loss, -100, x) for o, x in zip(outcomes, most, strict=True)
+        ]
+        # However highly it is rated, an unwanted outcome does not make life better than it was.
+        self.multiplier = [
+            np.minimum(utility / self.quality, np.inf if outcome.good else 1)
+            for outcome, utility in zip(outcomes, each("utility", 0, 1), strict=True)
+        ]
         self.excess = [ratio - 1 for ratio in each("mortality_ratio", 1, MAX_MORTALITY_RATIO)]
 
         horizon, life = model.file.time.horizon, model.file.life

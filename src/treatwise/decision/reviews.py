@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+from treatwise.decision.durations import same_length, span
 from treatwise.decision.schema import Effect
-from treatwise.decision.studies import same_length
 from treatwise.errors import InputError, counted
 from treatwise.files import read_json
 from treatwise.schema import validated
@@ -26,7 +26,7 @@ def pooled_effect(effect: Effect, path: Path) -> tuple[Effect, list[str]]:
         years = effect.years if pooled["years"] is None else pooled["years"]
         if effect.years is not None and not same_length(effect.years, years or 0):
             raise InputError(
-                f"{path}: its horizon is {years:g} years, not {effect.years:g}. Remove `years` from the effect."
+                f"{path}: its horizon is {span(years or 0)}, not {span(effect.years)}. Remove `years` from the effect."
             )
         source = f"A pooled review of {counted(pooled['k'], 'study', 'studies')} ({pooled['method']})"
         if question := pooled["question"]:
@@ -39,8 +39,9 @@ def pooled_effect(effect: Effect, path: Path) -> tuple[Effect, list[str]]:
             "years": years,
             "source": source + ". From unchecked numbers" * bool(pooled["unchecked"]),
         }
-        return validated(Effect, typed, str(path)), [
-            f"In the review {path.name}: {text}" for text in pooled["warnings"]
-        ]
-    except (KeyError, TypeError):
+        review = f"of {question['outcome']}" if question else path.name
+        return validated(Effect, typed, str(path)), [f"In the review {review}: {text}" for text in pooled["warnings"]]
+    except InputError:
+        raise
+    except (KeyError, TypeError, ValueError):
         raise InputError(f"{path}: this is not a pooled result. Give the pooled.json of a review.") from None

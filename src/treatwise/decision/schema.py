@@ -2,8 +2,9 @@
 
 from typing import Annotated, Literal, Self, TypeAlias
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
+from treatwise.decision.durations import years_in
 from treatwise.schema import Section
 
 MAX_OPTIONS = 20
@@ -13,15 +14,17 @@ MAX_YEARS = 120
 MAX_STEPS = 1e12
 PREFERENCE_RANGES = {"utility": (0.0, 1.0), "burden": (0.0, 1.0), "loss": (0.0, 10.0)}
 
+_IN_ANY_UNIT = BeforeValidator(lambda length: years_in(length) if isinstance(length, str) else length)
+
 Amount: TypeAlias = float | str  # a number, or an expression over the patient, the inputs and the preferences
 Pair: TypeAlias = Annotated[list[float], Field(min_length=2, max_length=2)]
-Years: TypeAlias = Annotated[float, Field(ge=0, le=MAX_YEARS)]
+Years: TypeAlias = Annotated[float, Field(ge=0, le=MAX_YEARS), _IN_ANY_UNIT]
 Estimand: TypeAlias = Literal["risk", "cumulative_incidence"]
 Measure: TypeAlias = Literal["risk_ratio", "odds_ratio", "rate_ratio", "hazard_ratio", "risk_difference"]
 
 
 class Time(Section):
-    horizon: float = Field(gt=0, le=MAX_YEARS)
+    horizon: Annotated[float, Field(gt=0, le=MAX_YEARS), _IN_ANY_UNIT]
     discount: float = Field(ge=0, le=0.2)
     treatment: Years | None = None
 
@@ -113,7 +116,7 @@ class OptionSection(Section):
 
 class FromStudy(Section):
     study: str
-    outcome: str
+    outcome: str | None = None
     strategy: str
     method: str | None = None
 
@@ -145,8 +148,6 @@ class Effect(Sourced):
                 raise ValueError("a review gives its own measure, value, interval and source. Remove them.")
             return self
         if self.study:
-            if not (self.outcome and self.strategy):
-                raise ValueError("name the study's `outcome` and `strategy`.")
             if (
                 self.value is not None
                 or self.interval

@@ -1,6 +1,5 @@
 """Reads risks, effects and risk models out of saved files, refusing those that answer another question."""
 
-import math
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -10,20 +9,18 @@ from typing import Any, Literal
 
 import numpy as np
 
+from treatwise.decision.durations import YEARS_IN, same_length, span
 from treatwise.decision.quantities import DRAWS, Quantity, stream
 from treatwise.decision.schema import Estimand
 from treatwise.errors import InputError, suggestion
 from treatwise.expressions.formula import split_outside_brackets
+from treatwise.expressions.text import text_code
 from treatwise.files import read_json
 from treatwise.percentiles import percentiles
 from treatwise.schema import Section, validated
 
-YEARS_IN = {"hour": 1 / 8766, "day": 1 / 365.25, "week": 7 / 365.25, "month": 1 / 12, "year": 1.0}
-
-
-def same_length(a: float, b: float) -> bool:
-    """Equal but for how a year is counted in days or weeks."""
-    return math.isclose(a, b, rel_tol=0.015, abs_tol=1e-9)
+NATURAL = "natural"
+_FAR = 1e6  # past any estimate of a risk, which weighting can put somewhat outside 0 to 1
 
 
 class RiskModel(Section):
@@ -47,7 +44,7 @@ class Study:
     document: Mapping[str, Any]
 
     @contextmanager
-    def _reading(self) -> Iterator[None]:
+    def reading(self) -> Iterator[None]:
         try:
             yield
         except InputError as error:
@@ -78,14 +75,41 @@ class Study:
         )
 
     def reference(self) -> str:
-        with self._reading():
+        with self.reading():
             return self.document["design"]["reference"]
+
+    def follow_up(self, name: str) -> tuple[float, Estimand]:
+        """The years to an outcome's last result, and its estimand."""
+        with self.reading():
+            outcome, estimand, period = self._outcome(name)
+            return period * outcome["periods"], estimand
+
+    def settings(self) -> dict[str, dict[str, str]]:
+        """What each strategy of a one-off decision sets the treatments to, if it is the same for everybody."""
+        with self.reading():
+            design, found = self.document["design"], {}
+            written = self.document["provenance"]["protocol"].get("strategies") or {}
+            for name in (x["name"] for x in design["strategies"] if design["one_decision"] and x["name"] != NATURAL):
+                keys = written[name] if written else {"set": dict(x.partition("=")[::2] for x in name.split(";"))}
+                rules = {x: str(rule) for x, rule in keys.get("set", {}).items()}
+                levels = {x: _level(rule, design["baseline"]) if written else rule for x, rule in rules.items()}
+                if keys.keys() <= {"set", "label"} and all(levels.get(x) for x in design["treatments"]):
+                    found[name] = levels
+            return found
+
+    def strategies_that_set(self, levels: Mapping[str, str | float]) -> list[str]:
+        wanted = {(name, text_code(str(level))) for name, level in levels.items()}
+        return [x for x, own in self.settings().items() if {(name, text_code(own[name])) for name in own} <= wanted]
+
+    def treatments(self) -> list[str]:
+        with self.reading():
+            return list(self.document["design"]["treatments"])
 
     def risk(
         self, name: str, strategy: str, method: str | None, years: float, estimand: str
     ) -> tuple[Quantity, list[str]]:
         """The risk by `years` under a strategy, and a sentence for each check that it failed."""
-        with self._reading():
+        with self.reading():
             outcome, own, period = self._outcome(name)
             method = method or self.document["design"]["methods"][0]
             if own != estimand:
@@ -97,8 +121,8 @@ class Study:
             at = min(range(len(ends)), key=lambda k: abs(ends[k] - years))
             if not same_length(ends[at], years):
                 raise InputError(
-                    f"it has no result at a horizon of {years:g} years; the nearest is at {ends[at]:.4g}. An effect at "
-                    "one horizon is not the effect at another: change the outcome's `years`, or the study's horizon."
+                    f"it has no result at a horizon of {span(years)}; the nearest is at {span(ends[at])}. An effect "
+                    "at one horizon is not the effect at another: change the outcome's `years`, or the study's horizon."
                 )
 
             def own_rows(table: str) -> list[Mapping[str, Any]]:
@@ -112,12 +136,15 @@ class Study:
             row, saved = rows[0], own_rows("draws")
             if row["estimate"] is None:
                 raise InputError(f"it has no estimate for '{strategy}': {row['reason']}")
-            if row["low"] is None or not saved:
+            if row["low"] is None or not (saved and saved[0]["values"]):
                 raise InputError(
                     f"it has no joint draws for '{strategy}', so the uncertainty is unknown. Run the study with a "
                     'bootstrap, or with "dr" or "tmle", which need none, and name that `method` here.'
                 )
             draws = np.array([values[at] for values in saved[0]["values"]], dtype=float)
+            stated = np.array([row["estimate"], row["low"], row["high"]], dtype=float)
+            if not (np.abs(stated) < _FAR).all() or (np.abs(draws) >= _FAR).any():
+                raise ValueError  # `reading` says that the file is not whole
             # The same replicates for everything read from this study, which keeps their correlation.
             order = stream(self.document["provenance"]["data_sha256"]).permutation(DRAWS) % len(draws)
             title = self.document["design"]["title"]
@@ -133,10 +160,15 @@ class Study:
             chosen = np.where(np.isnan(draws), row["estimate"], draws)[order]
             return Quantity(name, float(row["estimate"]), (row["low"], row["high"]), chosen, source), warnings
 
-    def risk_model(self, name: str | None) -> RiskModel:
+    def outcome_for(self, name: str) -> str:
+        """Whose risk model an outcome of this name takes by default: the only outcome's, or its namesake's."""
+        with self.reading():
+            outcomes = self.document["outcomes"]
+            return outcomes[0]["name"] if len(outcomes) == 1 else name
+
+    def risk_model(self, name: str) -> RiskModel:
         """The fitted outcome model of a one-period study."""
-        with self._reading():
-            name = name or self.document["outcomes"][0]["name"]
+        with self.reading():
             outcome, estimand, period = self._outcome(name)
             models = [m["summary"] for m in self.document["models"] if (m["outcome"], m["role"]) == (name, "outcome")]
             if outcome["periods"] != 1 or estimand != "risk" or len(models) != 1 or models[0]["family"] != "logistic":
@@ -157,6 +189,12 @@ class Study:
             )
 
 
+def _level(rule: str, columns: list[str]) -> str:
+    """A rule's one value, or nothing if it depends on the person."""
+    found = re.fullmatch(r"""\s*(?:'([^']*)'|"([^"]*)"|([\w.]+))\s*""", rule)
+    return "" if not found or found[3] in columns else found[1] or found[2] or found[3] or ""
+
+
 def _factor(label: str) -> str:
     """A fitted column's name as an expression: C(site)[east] is (site) == 'east'."""
     if label.startswith("spline("):
@@ -171,15 +209,13 @@ def read_study(path: Path) -> Study:
     return Study(path, read_json(path))
 
 
-def read_risk_model(path: Path, outcome: str | None) -> RiskModel:
-    document = read_json(path)
-    if not isinstance(document, dict):
-        raise InputError(f"{path}: a saved model is a JSON object. See the decision model reference.")
-    return (
-        Study(path, document).risk_model(outcome)
-        if "estimates" in document
-        else validated(RiskModel, document, str(path))
-    )
+def read_risk_model(saved: Study, outcome: str | None, namesake: str) -> RiskModel:
+    """From a study's results, or from a file that holds nothing else."""
+    if not isinstance(saved.document, dict):
+        raise InputError(f"{saved.path}: a saved model is a JSON object. See the decision model reference.")
+    if "estimates" in saved.document:
+        return saved.risk_model(outcome or saved.outcome_for(namesake))
+    return validated(RiskModel, saved.document, str(saved.path))
 
 
 def contrast(treated: Quantity, reference: Quantity, measure: str, label: str) -> Quantity:

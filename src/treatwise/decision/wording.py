@@ -3,9 +3,9 @@
 import math
 from typing import Any
 
+from treatwise.decision.durations import span
 from treatwise.decision.patients import DAYS, label_of
 from treatwise.decision.schema import PatientField
-from treatwise.decision.studies import YEARS_IN
 
 
 def capital(text: str) -> str:
@@ -24,23 +24,14 @@ def days(years: float) -> str:
     return f"{text} day" + "s" * (text != "1")
 
 
-def span(years: float) -> str:
-    """In the longest unit that gives a whole number, since a model of 30 days states its horizon as 0.0821."""
-    if years < 1:
-        for unit in ("month", "day", "hour"):
-            length = years / YEARS_IN[unit]
-            if math.isclose(length, round(length), rel_tol=0.002 if unit == "month" else 0.015):
-                return f"{round(length):,} {unit}{'s' * (round(length) != 1)}"
-    length, unit = (years, "year") if years >= 1 else (years / YEARS_IN["day"], "day")
-    return f"{length:.3g} {unit}{'s' * (length != 1)}"
-
-
 def time_basis(horizon: float, treatment: float, discount: float) -> str:
     return f"Horizon {span(horizon)}; treatment for {span(treatment)}; discount rate {100 * discount:g}% a year."
 
 
 def rating_text(kind: str, value: float) -> str:
-    return rounded(value) if kind == "utility" else days(value) + " of healthy life" + " a year" * (kind == "burden")
+    if kind == "utility":
+        return rounded(value, 4 if value > 0.99 else 2)  # or a slight loss would read as full health
+    return days(value) + " of healthy life" + " a year" * (kind == "burden")
 
 
 def joined(parts: list[str]) -> str:

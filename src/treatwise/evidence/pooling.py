@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-from scipy.optimize import brentq
 from scipy.special import chdtrc, chdtri, ndtr, stdtr, stdtrit
 
 from treatwise.arrays import Floats
@@ -70,6 +69,8 @@ def _root(function: Callable[[float], float], scale: float) -> float:
     high = scale
     while function(high) > 0:
         high *= 2
+    from scipy.optimize import brentq  # slow to load, and `ask` and `search` import this module
+
     return float(brentq(function, 0, high, xtol=1e-14 * scale, rtol=1e-14, maxiter=500))
 
 
@@ -86,6 +87,8 @@ def _reml(y: Floats, v: Floats) -> float:
     grid = np.append(0, np.geomspace(v.min() / 100, 100 * (v.max() + np.ptp(y) ** 2), 30))
     slopes = [slope(x) for x in grid]
     turns = [k for k in range(len(grid) - 1) if slopes[k] > 0 >= slopes[k + 1]]
+    from scipy.optimize import brentq
+
     return min([0.0, *(brentq(slope, grid[k], grid[k + 1], xtol=1e-14 * grid[k + 1]) for k in turns)], key=deviance)
 
 
@@ -210,6 +213,7 @@ class Pooled:
     unchecked: list[str]  # studies whose numbers nobody has marked as checked
     warnings: list[str]
     question: dict[str, str] = field(default_factory=dict)
+    comparator_risk: float | None = None  # in all the comparator arms together, if every study has counts
     years: float | None = None  # of follow-up, where the user says
     format: int = FORMAT
 
@@ -257,6 +261,7 @@ def pool(studies: Studies, method: str, knapp_hartung: bool = False, drop_double
             else Without(name, None, None, None, None)
         )
     value, low, high = shown(fit.estimate, *fit.limits)
+    events, people = studies.counts[2:].sum(axis=1).tolist()
     pooled = Pooled(
         measure=studies.measure,
         method=method,
@@ -284,6 +289,7 @@ def pool(studies: Studies, method: str, knapp_hartung: bool = False, drop_double
         left_out=studies.left_out,
         unchecked=[row.study for row in rows if row.checked is False],
         warnings=[],
+        comparator_risk=None if np.isnan(events + people) else events / people,
     )
     return replace(pooled, warnings=_warnings(pooled, studies))
 

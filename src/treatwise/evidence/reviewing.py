@@ -14,6 +14,7 @@ from treatwise.evidence.effect_sizes import COUNTS, MEANS, studies_in
 from treatwise.evidence.extraction import COLUMNS, Reading, Row, is_included, key_of, new_rows, rows_of
 from treatwise.evidence.library import Entry
 from treatwise.evidence.pooling import Pooled, pool
+from treatwise.expressions.text import text_code
 from treatwise.records.tables import Table, read_table
 
 
@@ -25,6 +26,15 @@ class Review:
     pooled: Pooled | None
     why_not_pooled: str | None
     unreadable: list[str]
+
+    @property
+    def set_aside(self) -> list[str]:
+        """Each report that is not included and that nobody has checked, with the reason."""
+        return [
+            f"{row.get('study')}. {row.get('note') or ''}".strip()
+            for row, _ in self.rows
+            if not is_included(row) and text_code(str(row.get("checked"))) != 1
+        ]
 
     @property
     def columns(self) -> list[str]:

@@ -4,14 +4,16 @@ import math
 from dataclasses import dataclass
 from itertools import chain, repeat
 
-from treatwise.decision.answer import Answer, Figure, Heuristic, OptionAnswer, Risk
-from treatwise.decision.studies import YEARS_IN
-from treatwise.decision.wording import capital, joined, rounded, span, time_basis
+from treatwise.decision.answer import ANY_DEATH, Answer, Figure, Heuristic, OptionAnswer, Risk
+from treatwise.decision.durations import YEARS_IN, span
+from treatwise.decision.wording import capital, joined, rounded, time_basis
 from treatwise.report.numbers import BLANK, MINUS, Scale, Shown, decimals_for
 
 PEOPLE = 100
 MOST_REVERSALS = 3
 _NOTHING = 1e-12
+_UNWANTED = {"fewer": "spared by this option", "more": "harmed by this option"}
+_WANTED = {"fewer": "misses a benefit with this option", "more": "helped by this option"}
 
 
 @dataclass(frozen=True)
@@ -50,16 +52,22 @@ class OutcomeRow:
     outcome: str
     years: float  # in which it is counted
 
+    @property
+    def key(self) -> dict[str, str] | None:
+        """A wanted outcome has its own, since the same marks mean the opposite there."""
+        return _key(self.crowds, _WANTED) if self.good else None
+
 
 @dataclass(frozen=True)
 class Aid:
     answer: Answer
     labels: list[str]
+    summary: str  # without what the labels say
     options: list[OptionRow]
     options_note: str
     horizon: str
     outcomes: list[OutcomeRow]
-    key: dict[str, str]  # each mark that is drawn, and its meaning
+    key: dict[str, str]  # to the unwanted outcomes: each mark that is drawn, and its meaning
     outcomes_note: str
     thresholds: list[str]
     heuristics: list[tuple[str, str]]  # the verdict, then the reasons
@@ -68,6 +76,13 @@ class Aid:
     patient: str
     own_ratings: str
     basis: str
+
+    @property
+    def keyed(self) -> list[tuple[OutcomeRow, dict[str, str]]]:
+        """Each outcome, with the key to its marks unless that of the one before it serves."""
+        first = next((row for row in self.outcomes if not row.good), None)
+        wanted_first = sorted(self.outcomes, key=lambda row: not row.good)  # so that the rest follow one key
+        return [(row, row.key or (self.key if row is first else {})) for row in wanted_first]
 
 
 def aid_for(answer: Answer) -> Aid:
@@ -80,6 +95,7 @@ def aid_for(answer: Answer) -> Aid:
     return Aid(
         answer=answer,
         labels=["Provisional"] * answer.provisional + ["Close call"] * answer.close_call,
+        summary=answer.summary.removeprefix("Provisional. ").removeprefix("It is a close call. "),
         options=_option_rows(answer),
         options_note=(
             f"Healthy years are quality-adjusted years{' over the rest of life' * model.lifetime}: a year in "
@@ -90,10 +106,11 @@ def aid_for(answer: Answer) -> Aid:
         ),
         horizon=span(model.horizon_years),
         outcomes=outcomes,
-        key=key_for(outcomes),
+        key=_key([crowd for row in outcomes if not row.good for crowd in row.crowds], _UNWANTED),
         outcomes_note=(
             f"Changes are from “{first.label}”. Pictures round to whole people and can be out by one."
             + " Your own risk is less certain than the brackets show." * _uncertain(answer)
+            + _deaths_note(answer, outcomes)
             + f" Left out, since the model gives you no chance of it: {joined(impossible)}." * bool(impossible)
         ),
         thresholds=_thresholds(answer),
@@ -107,6 +124,14 @@ def aid_for(answer: Answer) -> Aid:
             f"Model version {model.version} ({model.sha256[:8]})."
         ),
     )
+
+
+def _deaths_note(answer: Answer, outcomes: list[OutcomeRow]) -> str:
+    """The row that the calculation adds could be read as further deaths or, with no life table, as all of them."""
+    if all(row.outcome != ANY_DEATH for row in outcomes):
+        return ""
+    others = "." if answer.model.lifetime else ", and this model counts no other deaths."
+    return f" Death from any cause includes any from the other outcomes{others}"
 
 
 def figure_value(figure: Figure) -> Shown:
@@ -204,18 +229,9 @@ def _change(risk: Risk, drawn: bool) -> str:
     return text
 
 
-def key_for(outcomes: list[OutcomeRow]) -> dict[str, str]:
-    def meaning(mark: str, if_bad: str, if_good: str) -> str:
-        kinds = {row.good for row in outcomes for crowd in row.crowds if getattr(crowd, mark)}
-        return ", or ".join(if_good if good else if_bad for good in sorted(kinds))
-
-    key = {
-        "same": "has it",
-        "none": "does not",
-        "fewer": meaning("fewer", "spared by this option", "misses a benefit with this option"),
-        "more": meaning("more", "harmed by this option", "helped by this option"),
-    }
-    return {mark: text for mark, text in key.items() if text}
+def _key(crowds: list[Crowd], changes: dict[str, str]) -> dict[str, str]:
+    drawn = {mark: meaning for mark, meaning in changes.items() if any(getattr(crowd, mark) for crowd in crowds)}
+    return {"same": "has it", "none": "does not", **drawn} if crowds else {}
 
 
 def _thresholds(answer: Answer) -> list[str]:

@@ -92,9 +92,9 @@ def _options(aid: Aid) -> Table:
 
 def _outcomes(aid: Aid) -> list[RenderableType]:
     parts = section(f"Of {PEOPLE} people like you, within {aid.horizon}")
-    parts.append(literal("   ".join(f"{MARKS[mark]} {meaning}" for mark, meaning in aid.key.items())))
-    for outcome in aid.outcomes:
+    for outcome, key in aid.keyed:
         parts += section(outcome.label + " (a benefit)" * outcome.good)
+        parts += [literal("   ".join(f"{MARKS[mark]} {meaning}" for mark, meaning in key.items()))] if key else []
         joint = " " if all(len(f"{c.option}: {c.risk}") <= _COLUMN for c in outcome.crowds) else "\n"
         for start in range(0, len(outcome.crowds), 2):
             pair = outcome.crowds[start : start + 2]

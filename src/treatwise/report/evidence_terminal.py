@@ -80,4 +80,6 @@ def review_summary(review: "Review") -> RenderableType:
         f"{counted(len(review.rows), 'report')}: {review.added:,} newly extracted, {kept:,} kept as they stood."
     )
     result = pooled_summary(review.pooled) if review.pooled else literal(f"Nothing was pooled: {review.why_not_pooled}")
-    return Group(title, rows, result, *(literal(f"Not read: {why}", "yellow") for why in review.unreadable[:20]))
+    gaps = [f"Not included, and unchecked: {why}" for why in review.set_aside[:20]]
+    gaps += [f"Not read: {why}" for why in review.unreadable[:20]]
+    return Group(title, rows, result, *(literal(gap, "yellow") for gap in gaps))

@@ -4,10 +4,11 @@ from collections.abc import Mapping
 from typing import Literal
 
 from treatwise.decision.answer import Answer, Rating
+from treatwise.decision.durations import span
 from treatwise.decision.model import DecisionModel
 from treatwise.decision.patients import label_of
-from treatwise.decision.wording import capital, rating_text, span, value_text
-from treatwise.report.decision_aid import PEOPLE, Aid, Crowd, OutcomeRow, aid_for, key_for
+from treatwise.decision.wording import capital, rating_text, value_text
+from treatwise.report.decision_aid import PEOPLE, Aid, Crowd, OutcomeRow, aid_for
 from treatwise.web.conversation.replying import suggestions
 from treatwise.web.form import SLIDER_SCALE, slider_for, with_written_unit
 from treatwise.web.preferences import contradictions
@@ -24,7 +25,7 @@ def view_of(model: DecisionModel, answer: Answer, trials: Trials, written: Mappi
         recommended=answer.recommended,
         recommended_label=model.option(answer.recommended).label,
         labels=aid.labels,
-        summary=answer.summary.removeprefix("Provisional. ").removeprefix("It is a close call. "),  # as `labels` say
+        summary=aid.summary,
         warnings=answer.warnings,
         remarks=remarks_on(answer),
         contradictions=contradictions(model, {name: answer.preferences[name] for name in answer.own_preferences}),
@@ -32,8 +33,8 @@ def view_of(model: DecisionModel, answer: Answer, trials: Trials, written: Mappi
         options_note=aid.options_note,
         denominator=PEOPLE,
         frames=_frames(model, aid),
-        key=key_for([row for row in aid.outcomes if not row.good]),
-        outcomes_note=aid.outcomes_note + _deaths_note(model, aid),
+        key=aid.key,
+        outcomes_note=aid.outcomes_note,
         gauges=[_gauge(model, answer, rating) for rating in answer.ratings],
         thresholds=aid.thresholds,
         reversals=aid.reversals,
@@ -66,14 +67,6 @@ def _patient(model: DecisionModel, answer: Answer, written: Mapping[str, object]
         for name, field, value in given
     )
     return capital("; ".join(parts))
-
-
-def _deaths_note(model: DecisionModel, aid: Aid) -> str:
-    """The row that the calculation adds could be read as further deaths or, with no life table, as all of them."""
-    if {row.outcome for row in aid.outcomes} <= model.file.outcomes.keys():
-        return ""
-    others = "." if model.file.life.table else ", and this model counts no other deaths."
-    return f" Death from any cause includes any from the other outcomes{others}"
 
 
 def remarks_on(answer: Answer) -> list[str]:
@@ -117,7 +110,7 @@ def _outcome(model: DecisionModel, answer: Answer, row: OutcomeRow) -> OutcomeVi
         name=row.outcome,
         label=row.label,
         good=row.good,
-        key=key_for([row]) if row.good else None,
+        key=row.key,
         effect=effect,
         icons=[
             _icons(answer, option.name, crowd, row) for option, crowd in zip(answer.options, row.crowds, strict=True)

@@ -111,7 +111,9 @@ def decide(
         decision = decide_one(model, given, preferences, criterion=criterion, note=noted, **reading)
         return replace(decision, inputs=decision.inputs + _paths(note, definitions))
     if patient is None:
-        raise InputError("give the `patient`, or a `note` to read the patient from.")
+        model, patient = load_model(model), {}
+        if model.file.patient:
+            raise InputError("give the `patient`, or a `note` to read the patient from.")
     if isinstance(patient, Mapping | str | os.PathLike) or getattr(patient, "ndim", None) == 1:
         return decide_one(model, patient, preferences, criterion=criterion, **reading)
     if criterion:

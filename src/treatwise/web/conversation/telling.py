@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 
 from treatwise.decision.answer import Answer, Figure, Risk
 from treatwise.decision.deciding import answer_for
+from treatwise.decision.durations import span
 from treatwise.decision.model import DecisionModel
 from treatwise.decision.patients import DAYS, NotApplicable, label_of
 from treatwise.decision.schema import PatientField
-from treatwise.decision.wording import capital, days, joined, rounded, span, supposing, value_text
+from treatwise.decision.wording import capital, days, joined, rounded, supposing, value_text
 from treatwise.errors import InputError
 from treatwise.report.decision_aid import PEOPLE, aid_for, figure_value
 from treatwise.web.conversation.reading import Reading
