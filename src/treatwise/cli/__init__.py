@@ -1,59 +1,53 @@
-"""The command line. Commands import what they need when they run, so that help is instant."""
+"""The command line's entry point. It imports the commands only once Ctrl-C is in hand."""
 
+import atexit
+import errno
+import gc
 import io
+import os
 import sys
-from typing import Annotated
+from typing import Any, NoReturn
 
-import typer
-
-from treatwise.cli import cohort, decide, evidence, examples, icu, init, learn, notes, score, serve, study
+from treatwise.cli.interrupting import interruptible
 from treatwise.errors import InputError
-from treatwise.version import __version__
-
-app = typer.Typer(
-    help="Which treatment is best for this patient, and how do we know?",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,  # they would print local variables, which hold patient data
-    rich_markup_mode=None,
-)
-for command in (
-    examples.demo,
-    examples.example,
-    cohort.cohort,
-    init.init,
-    study.check,
-    study.study,
-    learn.learn,
-    learn.apply,
-    decide.decide,
-    serve.serve,
-    score.score,
-):
-    app.command()(command)
-app.add_typer(evidence.app, name="evidence")
-app.add_typer(icu.app, name="icu")
-app.add_typer(notes.app, name="notes")
-
-
-def _print_version(asked: bool) -> None:
-    if asked:
-        print(f"treatwise {__version__}")
-        raise typer.Exit
-
-
-@app.callback()
-def _options(
-    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version.")] = False,
-) -> None:
-    pass
 
 
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a terminal that lacks a character is no reason to lose a result
+    atexit.register(gc.freeze)  # or Python takes every module apart, object by object, before it leaves
     try:
-        app(prog_name="treatwise")
+        with interruptible():
+            from treatwise.cli.application import app
+            from treatwise.running.allocator import tune_own_process
+
+            tune_own_process()
+            try:
+                app(prog_name="treatwise")
+            finally:
+                if sys.stdout:
+                    sys.stdout.flush()  # here, where a failure can be reported
     except InputError as error:
-        print("Error:", "".join(c if c.isprintable() or c == "\n" else "?" for c in str(error)), file=sys.stderr)
-        sys.exit(2)
+        _fail(str(error))
+    except MemoryError:
+        _fail("this machine has too little memory for the job. Lower --jobs, or use fewer rows, columns or terms.")
+    except OSError as error:
+        if error.errno not in (errno.EPIPE, errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or Python tries the same output again as it leaves
+        if error.errno == errno.EPIPE:  # the reader has had enough, as `head` does
+            sys.exit(1)
+        _fail(f"{error.filename or 'the output'} cannot be written ({error.strerror}). Free some space.")
+
+
+def _fail(message: str) -> NoReturn:
+    print("Error:", "".join(c if c.isprintable() or c == "\n" else "?" for c in message), file=sys.stderr)
+    sys.exit(2)
+
+
+def __getattr__(name: str) -> Any:
+    if name != "app":
+        raise AttributeError(f"module 'treatwise.cli' has no attribute {name!r}")
+    from treatwise.cli.application import app
+
+    return app

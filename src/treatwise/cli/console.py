@@ -1,6 +1,7 @@
 """What commands share: options, printing to standard output, and progress on standard error."""
 
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -19,6 +20,7 @@ Sheet = Annotated[str | None, typer.Option(metavar="NAME", help="The workbook's 
 Encoding = Annotated[str, typer.Option(metavar="NAME", help="The table's text encoding.")]
 Decimal = Annotated[str | None, typer.Option(metavar="MARK", help="The decimal mark, where it is ambiguous.")]
 SECONDS_BETWEEN_LINES = 5.0
+SECONDS_BEFORE_A_BAR = 0.5
 
 
 def show(result: Any) -> None:
@@ -28,22 +30,36 @@ def show(result: Any) -> None:
 
 
 @contextmanager
-def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
-    """A function to call with the steps done and their total. A log file gets a line now and then, not a bar."""
-    if not sys.stderr.isatty():
-        last = time.monotonic()
+def progress_bar(label: str = "") -> Iterator[Callable[[int, int], None]]:
+    """Shows that work is under way, and for how long. If it has steps, call the function with those done and their
+    total. A log file gets a line now and then, not a bar."""
+    steps, finished, started = [(0, 0)], threading.Event(), time.monotonic()
 
-        def log(done: int, total: int) -> None:
-            nonlocal last
-            if time.monotonic() - last > SECONDS_BETWEEN_LINES:
-                print(f"{label}: {done:,} of {total:,}", file=sys.stderr, flush=True)
-                last = time.monotonic()
+    def log() -> None:
+        while not finished.wait(SECONDS_BETWEEN_LINES):
+            done, total = steps[0]
+            state = f"{label}: {done:,} of {total:,}" if done < total else "Working"
+            print(f"{state}, {time.monotonic() - started:.0f} s", file=sys.stderr, flush=True)
 
-        yield log
-        return
-    from rich.console import Console
-    from rich.progress import Progress
+    def draw() -> None:
+        if finished.wait(SECONDS_BEFORE_A_BAR):
+            return
+        columns = *Progress.get_default_columns(), "{task.fields[seconds]:.0f} s so far"
+        with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+            working = bar.add_task("Working", total=None, seconds=0, visible=False)
+            counting = bar.add_task(label, seconds=0, visible=False)
+            while not finished.wait(0.1):
+                (done, total), seconds = steps[0], time.monotonic() - started
+                bar.update(working, visible=done >= total, seconds=seconds)
+                bar.update(counting, visible=done < total, completed=done, total=total or 1, seconds=seconds)
 
-    with Progress(console=Console(stderr=True), transient=True) as bar:
-        task = bar.add_task("Preparing", total=None)
-        yield lambda done, total: bar.update(task, description=label, completed=done, total=total)
+    if on_terminal := sys.stderr.isatty():  # here, since two threads importing one package can see it half made
+        from rich.console import Console
+        from rich.progress import Progress
+    thread = threading.Thread(target=draw if on_terminal else log, daemon=True)
+    thread.start()
+    try:
+        yield lambda done, total: steps.__setitem__(0, (done, total))
+    finally:
+        finished.set()
+        thread.join()

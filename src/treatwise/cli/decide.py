@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from treatwise.cli.console import Decimal, Encoding, Sheet, show
+from treatwise.cli.console import Decimal, Encoding, Sheet, progress_bar, show
 from treatwise.cli.notes import Definitions
 from treatwise.cli.reading import MissingCodes, table_options
 from treatwise.errors import InputError
@@ -55,7 +55,7 @@ def decide(
     from treatwise.workflows import decide as workflow
 
     loaded = load_model(model)
-    if patient is None and note is None and not interactive:
+    if patient is None and note is None and not interactive and loaded.file.patient:
         raise InputError(
             "name the patient's file with --patient FILE or --note FILE, or use --interactive to be asked."
         )
@@ -66,8 +66,9 @@ def decide(
     if out and out.suffix.lower() == ".csv":
         if patient is None or not workflow.is_table(patient) or as_json or criterion or interactive:
             raise InputError("--out FILE.csv takes a table as --patient, and no --json, --criterion or --interactive.")
-        with table_options(sheet, encoding, decimal, missing_code) as reading:
-            print(workflow.decide_table(loaded, patient, preferences, out=out, **reading), f"Answers: {out}", sep="\n")
+        with progress_bar(), table_options(sheet, encoding, decimal, missing_code) as reading:
+            decisions = workflow.decide_table(loaded, patient, preferences, out=out, **reading)
+        print(decisions, f"Answers: {out}", sep="\n")
         return
     inputs = workflow.input_paths(loaded, patient, preferences, note, definitions)
     check_writable([out] if out else [], inputs)
@@ -78,7 +79,9 @@ def decide(
             noted = workflow.note_from(note, None, definitions, encoding)
         if interactive:
             from treatwise.cli.interview import ask_patient, ask_preferences
+            from treatwise.running.waiting import wake_on_ctrl_c
 
+            wake_on_ctrl_c()
             read = noted.values(loaded, fields) if noted else {}
             fields = {name: value for name, value in ask_patient(loaded, read | fields).items() if name not in read}
             own = ask_preferences(loaded, own, elicit.value)

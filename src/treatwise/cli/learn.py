@@ -48,6 +48,7 @@ def apply(
         files = notes[0]
     elif notes:
         files = {name: path for name, _, path in (given.partition("=") for given in notes)}
-    with table_options(sheet, encoding, decimal, missing_code) as reading:
-        show(str(workflow.apply(policy, table, out=out, notes=files, model=model, **reading)))
+    with progress_bar(), table_options(sheet, encoding, decimal, missing_code) as reading:
+        actions = workflow.apply(policy, table, out=out, notes=files, model=model, **reading)
+    show(str(actions))
     print(f"Actions: {out}")

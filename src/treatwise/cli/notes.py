@@ -72,7 +72,9 @@ def sample(
     """Draw notes for a person to check, so that a study can correct misreading."""
     from treatwise.workflows.notes_sample import sample_notes
 
-    print(*sample_notes(protocol, out=out, size=size), sep="\n\n")
+    with progress_bar():
+        sheets = sample_notes(protocol, out=out, size=size)
+    print(*sheets, sep="\n\n")
     print("\nWrite 0 where a person was followed and it did not happen, and unknown where they were not followed.")
 
 

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from treatwise.cli.console import Decimal, Encoding, Sheet
+from treatwise.cli.console import Decimal, Encoding, Sheet, progress_bar
 from treatwise.cli.reading import MissingCodes, table_options
 from treatwise.errors import InputError
 
@@ -28,7 +28,7 @@ def score(
     """Add a clinical score to each row of a table."""
     from treatwise.workflows import score as workflow
 
-    with table_options(sheet, encoding, decimal, missing_code) as reading:
+    with progress_bar(), table_options(sheet, encoding, decimal, missing_code) as reading:
         result = workflow.score(name, table, out=out, columns=_mapping(column or []), **reading)
     for note in result.notes:
         print(note, file=sys.stderr)

@@ -1,5 +1,6 @@
 """The `serve` command."""
 
+import signal
 from pathlib import Path
 from typing import Annotated
 
@@ -33,5 +34,6 @@ def serve(
     access = server.access_for(host)
     app = create_app(model, library=library, chat=chat, definitions=definitions, access=access)
     with server.listening(host, port) as bound:
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # from here on, Ctrl-C is the proper way to finish
         print(server.announcement(host, bound.getsockname()[1], access), flush=True)
         server.run(app, bound)

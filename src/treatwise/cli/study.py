@@ -15,7 +15,9 @@ def check(protocol: ProtocolFile, data: DataFile = None) -> None:
     """Check a protocol against its data, without fitting."""
     from treatwise.workflows import study as workflow
 
-    show(workflow.check(protocol, data))
+    with progress_bar():
+        result = workflow.check(protocol, data)
+    show(result)
 
 
 def study(

@@ -16,6 +16,7 @@ from treatwise.errors import InputError, listing, suggestion
 from treatwise.language.replies import Choice, Completion, Form, NoAnswer, letter_chances
 from treatwise.language.server import Refused, Server
 from treatwise.language.store import Store, digest
+from treatwise.running.waiting import wake_on_ctrl_c
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -120,6 +121,7 @@ class Chat:
                 return why
 
         every, results = list(items), []
+        wake_on_ctrl_c()
         pool = ThreadPoolExecutor(self._concurrency)
         try:
             for result in pool.map(attempt, every):

@@ -17,6 +17,7 @@ from treatwise.errors import InputError, located
 from treatwise.extras import require
 from treatwise.files import read_bytes
 from treatwise.records.grids import Grid, check_shape
+from treatwise.running.processes import Processes
 
 # Each suffix's program, and pyreadstat's function for it.
 FORMATS = {
@@ -78,17 +79,19 @@ def read_labelled(content: bytes, path: Path, encoding: str) -> Grid:
 
 
 @cache
-def _reader() -> Any:
-    from joblib.externals.loky import ProcessPoolExecutor
-
+def _reader() -> Processes:
     atexit.register(_reader.cache_clear)  # left to the interpreter's last moments, loky prints an error
-    return ProcessPoolExecutor(1, timeout=_IDLE_SECONDS)
+    return Processes(1, _IDLE_SECONDS)
 
 
 def _read_apart(program: str, function: str, content: bytes, **options: Any) -> Any:
     """Call pyreadstat in another process, since its C library can crash on a damaged file."""
     try:
         return _reader().submit(_read, program, function, content, options).result()
+    except KeyboardInterrupt:
+        _reader().close()
+        _reader.cache_clear()
+        raise
     except BrokenExecutor:
         _reader.cache_clear()
         raise InputError(

@@ -1,11 +1,13 @@
-"""Lets NumPy reuse freed memory in a process that Dask started.
+"""Lets NumPy reuse freed memory, in a process of our own or in one that Dask started.
 
-Dask sets MALLOC_TRIM_THRESHOLD_, which also stops glibc from raising its threshold for mapping memory. Every temporary
-array over 128 kB then faults its pages in afresh, which takes several times as long as the arithmetic.
+glibc hands freed memory back, and the next temporary array faults its pages in afresh. Under Dask, which sets
+MALLOC_TRIM_THRESHOLD_, every array over 128 kB does, and that takes several times as long as the arithmetic.
 """
 
 import ctypes
+import gc
 import re
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -15,6 +17,15 @@ _GLIBC_DEFAULT = 2**17
 # Each setting's number in malloc.h, and its value during tasks. The thresholds are the highest that glibc would reach
 # by itself. A thread's heaps of 64 MB are unmapped whenever they empty, unless the padding is as large.
 _SETTINGS = {"TRIM_THRESHOLD": (-1, 2**26), "TOP_PAD": (-2, 2**26), "MMAP_THRESHOLD": (-3, 2**25)}
+_OBJECTS_BETWEEN_COLLECTIONS = 10_000  # at Python's 700, a tenth of importing goes on looking for cycles
+
+
+def tune_own_process() -> None:
+    """For a command or a local worker. A process that calls the library keeps its own settings."""
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        for number, value in _SETTINGS.values():
+            mallopt(number, value)
 
 
 @cache

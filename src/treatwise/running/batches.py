@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
+from importlib import import_module
 from pickle import PicklingError
 from typing import Any, Protocol, TypeAlias
 
@@ -62,6 +63,10 @@ def parcel_of(work: Callable[[int], Any]) -> Parcel:
         return packed(work)
     except (TypeError, PicklingError) as error:
         raise InputError(f"the learner cannot be sent to a worker ({error}). Choose one that can be pickled.") from None
+
+
+def imported(module: str) -> None:
+    import_module(module)  # a module cannot be sent back
 
 
 def timed(work: Callable[[int], Any], indices: Sequence[int]) -> tuple[list[Any], float]:

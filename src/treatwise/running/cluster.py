@@ -10,7 +10,8 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from treatwise.errors import InputError, listing
-from treatwise.running.batches import Lost, Submit, run_batch
+from treatwise.extras import require
+from treatwise.running.batches import Lost, Submit, imported, run_batch
 from treatwise.running.parcel import Parcel
 from treatwise.version import __version__
 
@@ -23,12 +24,12 @@ class ClusterWorkers:
     """Connects and checks the cluster, before any data is read. `cluster` is an address or a `distributed.Client`."""
 
     def __init__(self, cluster: Any) -> None:
-        try:
-            import distributed
-        except ImportError:
-            raise InputError("a cluster needs Dask. Install it with: pip install 'treatwise[cluster]'") from None
+        require("cluster", "a cluster")
+        import distributed
+
         # It logs a traceback for every closed connection, which the messages here already explain.
         logging.getLogger("distributed.batched").setLevel(logging.WARNING)
+        self._warming: list[Any] = []  # Dask cancels a task whose future is dropped
         self._borrowed = isinstance(cluster, distributed.Client)
         if self._borrowed:
             if cluster.asynchronous or cluster.status != "running":
@@ -55,6 +56,14 @@ class ClusterWorkers:
         except BaseException:
             self.close()
             raise
+
+    def warm(self, module: str) -> None:
+        """Have each worker import what the tasks will need. Any fault is reported by the first task."""
+        with suppress(Exception):
+            self._warming = [
+                self._client.submit(imported, module, workers=[name], allow_other_workers=True, pure=False)
+                for name in self._client.nthreads()
+            ]
 
     def slots(self) -> int:
         # Dask drops a worker's copy of the data whenever it has no task that needs it, so a second is kept waiting.
@@ -120,6 +129,7 @@ class ClusterWorkers:
         return parcel
 
     def close(self) -> None:
+        self._warming = []
         if not self._borrowed:
             with suppress(OSError):
                 self._client.close()

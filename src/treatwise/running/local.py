@@ -3,21 +3,19 @@
 import mmap
 import os
 import re
-import signal
 import tempfile
-import threading
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Future
 from contextlib import ExitStack, contextmanager, suppress
-from importlib import import_module
 from pathlib import Path
 
 import numpy as np
 
 from treatwise.errors import InputError
-from treatwise.running.batches import Lost, Submit, run_batch
+from treatwise.running.batches import Lost, Submit, imported, run_batch
 from treatwise.running.parcel import ALIGNMENT, Parcel
+from treatwise.running.processes import Processes
 from treatwise.version import __version__
 
 IDLE_WORKER_BYTES = 200_000_000
@@ -69,16 +67,13 @@ def affordable(data: int, growth: float) -> int:
 
 class LocalWorkers:
     def __init__(self, count: int) -> None:
-        from joblib.externals.loky import ProcessPoolExecutor
-
-        self._count = count
-        self._pool = ProcessPoolExecutor(count, initializer=_follow, initargs=(os.getpid(),))
+        self._count, self._pool = count, Processes(count)
 
     def warm(self, module: str) -> None:
         """Start the processes now, and have them import what their tasks will need."""
         with suppress(BrokenExecutor):  # the first task will report it
             for _ in range(self._count):
-                self._pool.submit(_import, module)
+                self._pool.submit(imported, module)
 
     def slots(self) -> int:
         return self._count
@@ -105,7 +100,7 @@ class LocalWorkers:
             raise Lost(f"one failed with {type(error).__name__}") from None
 
     def close(self) -> None:
-        self._pool.shutdown(kill_workers=True)
+        self._pool.close()
 
 
 @contextmanager
@@ -140,25 +135,8 @@ def _remove(path: str) -> None:
     return None
 
 
-def _import(module: str) -> None:
-    import_module(module)  # a module cannot be sent back
-
-
 def _run_mapped(path: str, places: list[slice], indices: Sequence[int], version: str) -> Parcel:
     with open(path, "rb") as file:
         memory = np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), np.uint8)
     outline, *buffers = (memory[place] for place in places)
     return run_batch(Parcel(outline.tobytes(), buffers), indices, version)
-
-
-def _follow(parent: int) -> None:
-    """Leave Ctrl-C to the parent, and end when it does, even if it was killed."""
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.2)
-        os._exit(1)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    if os.name == "posix":
-        threading.Thread(target=watch, daemon=True).start()

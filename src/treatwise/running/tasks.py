@@ -73,7 +73,9 @@ class Run:
     def expect(self, tasks: int, needing: str, then: str | None) -> None:
         """Overlap slow imports with other work: the module that these tasks need, and one needed after them."""
         self._to_import = then
-        if self._jobs and self._jobs > 1 and tasks > 1:
+        if self._cluster and tasks:
+            self._cluster.warm(needing)
+        elif self._jobs and self._jobs > 1 and tasks > 1:
             from treatwise.running import local
 
             self._local = local.LocalWorkers(min(self._jobs, tasks))

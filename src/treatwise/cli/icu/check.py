@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from treatwise.cli.console import Encoding, Sheet, show
+from treatwise.cli.console import Encoding, Sheet, progress_bar, show
 from treatwise.cli.icu.options import At
 from treatwise.cli.reading import table_options
 
@@ -37,7 +37,7 @@ def check(
     """Check a medication plan against sourced rules, and list what they do not cover."""
     from treatwise.workflows.icu.check import icu_check
 
-    with table_options(sheet, encoding, None, None):
+    with progress_bar(), table_options(sheet, encoding, None, None):
         result = icu_check(
             plan,
             patient,

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from treatwise.cli.console import show
+from treatwise.cli.console import progress_bar, show
 from treatwise.cli.icu.options import Cohort, Source
 
 
@@ -33,7 +33,8 @@ def cluster(
     """Group similar patients, name the groups, and show their outcomes."""
     from treatwise.workflows.icu.cluster import FILES, icu_cluster
 
-    found = icu_cluster(source, out, at=at, cohort=cohort, clusters=clusters, embedding=embedding, seed=seed)
+    with progress_bar():
+        found = icu_cluster(source, out, at=at, cohort=cohort, clusters=clusters, embedding=embedding, seed=seed)
     if as_json:
         print(json.dumps(found.to_dict(), indent=1, allow_nan=False))
     else:

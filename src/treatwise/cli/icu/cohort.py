@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from treatwise.cli.console import show
+from treatwise.cli.console import progress_bar, show
 from treatwise.cli.icu.options import At, Cohort, Source
 
 
@@ -18,7 +18,8 @@ def cohort(
     """Show who is in the cohort, what is known of them, and which outcomes are recorded."""
     from treatwise.workflows.icu.cohort import icu_cohort
 
-    result = icu_cohort(source, at=at, cohort=cohort)
+    with progress_bar():
+        result = icu_cohort(source, at=at, cohort=cohort)
     if as_json:
         print(json.dumps(result.to_dict(), indent=2))
     else:
