@@ -10,7 +10,8 @@ import pytest
 from treatwise.estimation.results import Diagnostic
 from treatwise.report.findings import findings
 from treatwise.report.study import study_fragment, study_page
-from treatwise.report.terminal import as_text, check_summary, study_summary
+from treatwise.report.study_terminal import check_summary, study_summary
+from treatwise.report.terminal import as_text
 
 
 def words(markup):
@@ -134,7 +135,7 @@ def test_a_check_counts_the_people(survival):
 
 def test_summaries_load_no_drawing_library():
     code = (
-        "import sys, treatwise.report.terminal; assert 'jinja2' not in sys.modules;"
+        "import sys, treatwise.report.study_terminal; assert 'jinja2' not in sys.modules;"
         "import treatwise.report.study; assert 'matplotlib' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -3,15 +3,15 @@
 import re
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
-from typing import Literal, TypeAlias
+from typing import TYPE_CHECKING, Literal, TypeAlias
 
 import numpy as np
-from scipy.special import gammaln
 
 from treatwise.arrays import Floats, Mask, Value
 from treatwise.errors import InputError, listing, suggestion
-from treatwise.records.grids import loosely
-from treatwise.records.tables import Table
+
+if TYPE_CHECKING:
+    from treatwise.records.tables import Table
 
 Measure: TypeAlias = Literal["or", "rr", "rd", "md", "smd", "rom", "hr", "ratio"]
 MEASURES: dict[str, str] = {
@@ -86,6 +86,8 @@ def from_counts(measure: str, counts: Floats) -> tuple[Floats, Floats]:
 
 def from_means(measure: str, means: Floats) -> tuple[Floats, Floats]:
     """The standardised difference is Hedges' g, with the exact small-sample correction."""
+    from scipy.special import gammaln
+
     m1, s1, n1, m2, s2, n2 = means
     if measure == "md":
         return m1 - m2, s1**2 / n1 + s2**2 / n2
@@ -97,19 +99,19 @@ def from_means(measure: str, means: Floats) -> tuple[Floats, Floats]:
     return g, 1 / n1 + 1 / n2 + g**2 / (2 * (n1 + n2))
 
 
-def texts(table: Table, name: str) -> list[str]:
+def texts(table: "Table", name: str) -> list[str]:
     """A column as text, or blanks if the table lacks it."""
     header = table.find_loosely(name)
     return [cell or "" for cell in table.texts(header)] if header else [""] * table.height
 
 
-def numbers_in(table: Table, name: str) -> Floats:
+def numbers_in(table: "Table", name: str) -> Floats:
     """A column of numbers, or blanks if the table lacks it."""
     header = table.find_loosely(name)
     return table.numbers(header) if header else np.full(table.height, np.nan)
 
 
-def studies_in(table: Table, measure: str) -> Studies:
+def studies_in(table: "Table", measure: str) -> Studies:
     """The table's studies. Only one with an `include` column, as a review writes, may have rows that are not pooled."""
     if table.height > MAX_STUDIES:
         raise InputError(f"{table.source}: it has {table.height:,} studies, and the limit is {MAX_STUDIES:,}.")
@@ -184,8 +186,10 @@ def studies_in(table: Table, measure: str) -> Studies:
     return studies.among(active, "not included").among(complete[active], "its numbers are incomplete")
 
 
-def _check_headers(table: Table, measure: str, wanted: tuple[str, ...]) -> None:
+def _check_headers(table: "Table", measure: str, wanted: tuple[str, ...]) -> None:
     """Refuse a table that has no full set of columns, or whose `include` is misspelt and so would not be obeyed."""
+    from treatwise.records.grids import loosely  # asking about an article should not wait for polars
+
     spare = [header for header in table.names if loosely(header) not in COLUMNS]
     if not table.find("include"):
         for header in (header for header in spare if get_close_matches(loosely(header), ["include"], cutoff=0.85)):
@@ -202,7 +206,7 @@ def _check_headers(table: Table, measure: str, wanted: tuple[str, ...]) -> None:
     )
 
 
-def _flags(table: Table, name: str, blank: bool) -> Mask | None:
+def _flags(table: "Table", name: str, blank: bool) -> Mask | None:
     if not table.find(name):
         return None
     column = table.column(name, categorical=True)
@@ -213,7 +217,7 @@ def _flags(table: Table, name: str, blank: bool) -> Mask | None:
     return values == 1
 
 
-def _check_distinct(table: Table, names: list[str], pooled: Mask) -> None:
+def _check_distinct(table: "Table", names: list[str], pooled: Mask) -> None:
     seen: dict[str, int] = {}
     for row, trial in enumerate(texts(table, "trial")):
         if trial and pooled[row] and (first := seen.setdefault(trial.casefold(), row)) != row:

@@ -10,8 +10,6 @@ from typing import Any
 from treatwise.errors import InputError, located
 from treatwise.evidence.article import Question
 from treatwise.files import decoded, read_bytes
-from treatwise.records.grids import loosely
-from treatwise.records.tables import read_table
 
 MAX_BYTES = 256_000_000
 MAX_WORDS = 2_000  # characters in one part of a question
@@ -55,6 +53,8 @@ def read_questions(path: Path, sheet: str | None = None, encoding: str = "utf-8"
 
 
 def _rows(path: Path, sheet: str | None, encoding: str) -> Iterator[Asked]:
+    from treatwise.records.tables import read_table
+
     table = read_table(path, expected=_KEYS, sheet=sheet, encoding=encoding)
     for name in _PARTS[:3]:
         table.header(name)
@@ -85,6 +85,8 @@ def _parsed(text: str) -> Any:
 
 
 def _asked(question: Any, number: int) -> Asked:
+    from treatwise.records.grids import loosely
+
     if not isinstance(question, dict):
         raise InputError(_NOT_JSON)
     given = {loosely(key): value for key, value in question.items()}

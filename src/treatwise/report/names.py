@@ -2,9 +2,12 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING
 
 from treatwise.estimation.names import METHODS
-from treatwise.estimation.results import OutcomeSummary, StudyDesign
+
+if TYPE_CHECKING:  # every page imports this module, and a decision aid should not wait for the estimators
+    from treatwise.estimation.results import OutcomeSummary, StudyDesign
 
 _FAILURES = {
     "adjustment": "something is left unadjusted",
@@ -41,7 +44,7 @@ def method_name(key: str) -> str:
     return METHODS.get(key, key)
 
 
-def some_methods(design: StudyDesign, chosen: Collection[str]) -> str:
+def some_methods(design: "StudyDesign", chosen: Collection[str]) -> str:
     """Names them, or the one left out where that is shorter."""
     others = [method for method in design.methods if method not in chosen]
     if len(chosen) > 2 and len(others) < 2:
@@ -71,7 +74,7 @@ def people(count: int) -> str:
     return "1 person" if count == 1 else f"{count:,} people"
 
 
-def strategy_labels(design: StudyDesign) -> dict[str, str]:
+def strategy_labels(design: "StudyDesign") -> dict[str, str]:
     """By name, the reference first. Strategies that share a label are told apart by their names."""
     uses = Counter(strategy.label for strategy in design.strategies)
     ordered = sorted(design.strategies, key=lambda strategy: strategy.name != design.reference)
@@ -89,7 +92,7 @@ def some_strategies(labels: Mapping[str, str], chosen: Collection[str], most: in
     return f"The {len(listed)} strategies so marked" if most and len(listed) > most else "; ".join(listed)
 
 
-def variable(design: StudyDesign, key: str) -> str:
+def variable(design: "StudyDesign", key: str) -> str:
     """A variable, or one of its levels written `name = level`, under the protocol's label if it has one."""
     for name, label in design.labels.items():
         if key == name or key.startswith(f"{name} = "):
@@ -97,12 +100,12 @@ def variable(design: StudyDesign, key: str) -> str:
     return key
 
 
-def quantity(outcome: OutcomeSummary) -> str:
+def quantity(outcome: "OutcomeSummary") -> str:
     """Such as "cumulative incidence of stroke" or "mean weight"."""
     return f"mean {outcome.label}" if outcome.estimand == "mean" else f"{spaced(outcome.estimand)} of {outcome.label}"
 
 
-def duration(design: StudyDesign, periods: int) -> str:
+def duration(design: "StudyDesign", periods: int) -> str:
     if design.period_length and design.time_unit:
         length = periods * design.period_length
         return f"{length:,g} {design.time_unit}{'s' * (length != 1)}"
@@ -110,7 +113,7 @@ def duration(design: StudyDesign, periods: int) -> str:
     return f"{periods:,} period{'s' * (periods != 1)}{each}"
 
 
-def horizon(design: StudyDesign, outcome: OutcomeSummary) -> str:
+def horizon(design: "StudyDesign", outcome: "OutcomeSummary") -> str:
     """When the last estimate applies."""
     if outcome.type != "survival":
         return "at the end of follow-up"
@@ -119,7 +122,7 @@ def horizon(design: StudyDesign, outcome: OutcomeSummary) -> str:
     return f"by {duration(design, outcome.periods)}"
 
 
-def time_axis(design: StudyDesign) -> tuple[float, str]:
+def time_axis(design: "StudyDesign") -> tuple[float, str]:
     """The length of a period, and the title of an axis that starts at time zero."""
     unit = f"{design.time_unit}s" if design.time_unit else "time" if design.period_length else "periods"
     return design.period_length or 1.0, f"{capital(unit)} since time zero"

@@ -14,19 +14,17 @@ from treatwise.evidence import direction, library
 from treatwise.evidence.answering import BY_CHAT, Finding, TwoReaders, answer, by_rules, one_of, unanswered
 from treatwise.evidence.article import Question
 from treatwise.evidence.effect_sizes import measure_named
-from treatwise.evidence.extraction import COLUMNS, is_included
 from treatwise.evidence.pooling import method_named
 from treatwise.evidence.questions import Shelf, question_from, read_questions
 from treatwise.evidence.reading import read_articles
-from treatwise.evidence.reviewing import Review, reviewed
 from treatwise.files import FilePath, check_writable, csv_text, read_json, write_files
-from treatwise.records.tables import read_table
 from treatwise.running.tasks import run_tasks, running
-from treatwise.workflows.pool import PoolResult, with_years
 from treatwise.workflows.printing import Printed
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # only a review waits for tables to load
+    from treatwise.evidence.reviewing import Review
     from treatwise.language.chat import Chat
+    from treatwise.workflows.pool import PoolResult
 
 Progress: TypeAlias = Callable[[int, int], None] | None
 _Wanted: TypeAlias = tuple[int, int | None, Question]  # its place in the batch, and the record that it is about
@@ -130,19 +128,22 @@ def _answered(
 
 
 def search(
-    folder: FilePath, question: str, *, top: int = 10, progress: Progress = None
+    folder: FilePath, question: str, *, top: int = 10, jobs: int | None = None, progress: Progress = None
 ) -> tuple[list[library.Hit], list[str]]:
     """The articles that best match some words, each with its best passages; and why any file could not be read."""
-    return library.ranked(library.entries(Path(folder), library.files_in(Path(folder)), progress), question, top)
+    with running(jobs):
+        return library.searched(Path(folder), question, top, progress)
 
 
 @dataclass(frozen=True, repr=False)
 class ReviewResult(Printed):
-    review: Review
+    review: "Review"
     folder: Path
 
     @property
-    def pooled(self) -> PoolResult | None:
+    def pooled(self) -> "PoolResult | None":
+        from treatwise.workflows.pool import PoolResult
+
         return PoolResult(self.review.pooled) if self.review.pooled else None
 
     @property
@@ -180,7 +181,11 @@ def review(
     **reading: Any,
 ) -> ReviewResult:
     """Read every report in a folder and pool them. Rows already in `out`'s extraction.csv are kept as they stand."""
+    from treatwise.evidence.extraction import COLUMNS
+    from treatwise.evidence.reviewing import reviewed
+    from treatwise.records.tables import read_table
     from treatwise.report.review import review_page
+    from treatwise.workflows.pool import PoolResult, with_years
 
     question, chosen = question_from(intervention, comparator, outcome, outcome_type), method_named(method)
     paths, (sheet, page, result, record) = library.files_in(Path(folder)), (Path(out) / name for name in REVIEW_FILES)
@@ -229,8 +234,10 @@ def _read_ahead(
         yield from some
 
 
-def _by_chat(found: Review, unchecked: list[str]) -> list[str]:
+def _by_chat(found: "Review", unchecked: list[str]) -> list[str]:
     """By the table's notes, so that it holds in a later run that has no chat model."""
+    from treatwise.evidence.extraction import is_included
+
     rows = (row for row, _ in found.rows if is_included(row) and BY_CHAT in str(row.get("note")))
     return [name for row in rows if (name := str(row.get("study"))) in unchecked]
 
