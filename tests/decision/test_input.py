@@ -142,3 +142,8 @@ def test_the_interview_asks_every_exclusion_and_measures_preferences(tmp_path, m
         (pill, stroke)
     )
     assert run(tmp_path, "--patient", "p.json", "--interactive", replies="\nno\n").returncode == 2
+
+
+def test_a_step_wider_than_its_range_is_refused_with_the_model():
+    with pytest.raises(InputError, match=r"\[patient.severity\] its `step` is wider"):
+        treatwise.load_model(changed(TREE, patient__severity__step=2))

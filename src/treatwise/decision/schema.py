@@ -76,6 +76,8 @@ class PatientField(Section):
             )
         if self.range and self.step and (self.range[1] - self.range[0]) / self.step > MAX_STEPS:
             raise ValueError("its `range` holds too many steps. Give a larger `step`, or leave it out.")
+        if self.range and self.step and self.step > self.range[1] - self.range[0]:
+            raise ValueError("its `step` is wider than its `range`. Give a smaller one, or leave it out.")
         if (self.type == "category") != (len(self.levels) >= 2):
             raise ValueError('`levels`, two or more, go with type = "category".')
         if self.type != "number" and (self.range or self.other_units or self.alternatives or self.step):
