@@ -7,7 +7,8 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
-from decision_models import PATIENT, random_patient
+from decision_models import PATIENT, TREE, random_patient
+from simulated import changed
 
 import treatwise
 from treatwise import InputError, NotApplicable
