@@ -33,6 +33,8 @@ def test_a_byte_order_mark_changes_nothing(tmp_path, read, text):
         (read_toml, b"a = " + b"[" * 5000 + b"]" * 5000, "nested"),
         (read_toml, b"[" + b"a." * 300 + b"a]", "nested"),
         (read_toml, b"\n" + b"a . 'b'." * 400_000 + b"a = 1", "line 2 has a key nested"),
+        (read_toml, b"[a]\nb = [1, 5e-324]", "a.b = 4.94066e-324 is too far from 1"),
+        (read_toml, b"a = 9223372036854775808", "a is too long a whole number"),
         (read_toml, b" " * (files.MAX_TOML_BYTES + 1), "limit of 4 MB"),
         (read_json, b'{\n"a": }', "JSON.*line 2"),
         (read_json, b"[" * 100_000, "nested"),

@@ -28,6 +28,7 @@ MAX_JSON_BYTES = 256 * 2**20
 MAX_EXPANSION = 500  # tables shrink about tenfold under gzip, and a run of one byte a thousandfold
 _FREELY_UNPACKED = 2**24
 MAX_NESTING = 200
+MAX_NUMBER = 1e100
 MAX_KEY_PARTS = 32  # of a dotted TOML key, for which tomllib's time and memory grow with the square
 _KEY_PARTS = re.compile(rf"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){{{MAX_KEY_PARTS}}}""")
 _HIDDEN = ".treatwise-{}.tmp"
@@ -93,7 +94,23 @@ def parse_toml(text: str) -> dict[str, Any]:
     if run := _KEY_PARTS.search(text):
         line = text.count("\n", 0, run.start()) + 1
         raise InputError(f"line {line} has a key nested over {MAX_KEY_PARTS} deep. Flatten it.")
-    return _parsed(text, "TOML", tomllib.loads)
+    document = _parsed(text, "TOML", tomllib.loads)
+    _check_numbers(document, "")
+    return document
+
+
+def _check_numbers(value: object, key: str) -> None:
+    """Refuse, once for every kind of settings, the numbers that would overflow in whatever is computed from them."""
+    if isinstance(value, dict):
+        for name, inner in value.items():
+            _check_numbers(inner, f"{key}.{name}" if key else name)
+    elif isinstance(value, list):
+        for inner in value:
+            _check_numbers(inner, key)
+    elif isinstance(value, int) and not -(2**63) <= value < 2**63:  # TOML's own limit, which tomllib does not keep
+        raise InputError(f"{key} is too long a whole number. Give a smaller one or, if it is a code, put it in quotes.")
+    elif isinstance(value, float) and 0 < abs(value) < math.inf and not 1 / MAX_NUMBER <= abs(value) <= MAX_NUMBER:
+        raise InputError(f"{key} = {value:g} is too far from 1 to compute with. Check it, or change its unit.")
 
 
 def read_json(path: FilePath) -> Any:
