@@ -1,6 +1,6 @@
 """Meta-analysis: fixed and random effects, Mantel-Haenszel and Peto, with heterogeneity and influence."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -9,6 +9,7 @@ from scipy.special import chdtrc, chdtri, ndtr, stdtr, stdtrit
 from treatwise.arrays import Floats
 from treatwise.errors import InputError, counted, listing, suggestion
 from treatwise.evidence.effect_sizes import MEASURES, RATIOS, Studies, Z
+from treatwise.evidence.reml import between_variances
 
 METHODS = {
     "fixed": "fixed effect (inverse variance)",
@@ -20,6 +21,7 @@ METHODS = {
 _SPELLINGS = {"fe": "fixed", "common": "fixed", "dersimonian-laird": "dl", "random": "reml", "mantel-haenszel": "mh"}
 FEW_STUDIES = 5
 EGGER_STUDIES = 10
+BLOCK = 100  # subsets of the studies that are fitted together
 FORMAT = 1
 
 
@@ -59,7 +61,8 @@ def method_named(name: str) -> tuple[str, bool]:
 
 
 def _q(y: Floats, v: Floats) -> float:
-    return float(np.sum((y - np.average(y, weights=1 / v)) ** 2 / v))
+    w = 1 / v
+    return float(w @ (y - w @ y / w.sum()) ** 2)
 
 
 def _root(function: Callable[[float], float], scale: float) -> float:
@@ -74,37 +77,20 @@ def _root(function: Callable[[float], float], scale: float) -> float:
     return float(brentq(function, 0, high, xtol=1e-14 * scale, rtol=1e-14, maxiter=500))
 
 
-def _reml(y: Floats, v: Floats) -> float:
-    """The restricted likelihood can have several peaks, so each rise and fall of its slope is tried."""
-
-    def slope(tau2: float) -> float:
-        w = 1 / (v + tau2)
-        return float(np.sum((w * (y - w @ y / w.sum())) ** 2) - w.sum() + w @ w / w.sum())
-
-    def deviance(tau2: float) -> float:
-        return float(np.log(v + tau2).sum() + np.log(np.sum(1 / (v + tau2))) + _q(y, v + tau2))
-
-    grid = np.append(0, np.geomspace(v.min() / 100, 100 * (v.max() + np.ptp(y) ** 2), 30))
-    slopes = [slope(x) for x in grid]
-    turns = [k for k in range(len(grid) - 1) if slopes[k] > 0 >= slopes[k + 1]]
-    from scipy.optimize import brentq
-
-    return min([0.0, *(brentq(slope, grid[k], grid[k + 1], xtol=1e-14 * grid[k + 1]) for k in turns)], key=deviance)
-
-
 def _traces(w: Floats) -> tuple[float, float]:
     """Of P and of P squared, where P = W - w w' / sum(w)."""
     return float(w.sum() - w @ w / w.sum()), float(w @ w - 2 * np.sum(w**3) / w.sum() + (w @ w / w.sum()) ** 2)
 
 
-def inverse_variance(y: Floats, v: Floats, method: str, knapp_hartung: bool) -> Fit:
+def inverse_variance(y: Floats, v: Floats, method: str, knapp_hartung: bool, reml: float) -> Fit:
+    """`reml` is that method's variance between the studies, which the other methods do not read."""
     q, freedom, tau2, tau2_se = _q(y, v), len(y) - 1, 0.0, None
     if freedom and method == "dl":
         first, second = _traces(1 / v)
         tau2 = max((q - freedom) / first, 0.0)
         tau2_se = float(np.sqrt(2 * freedom + 4 * tau2 * first + 2 * tau2**2 * second) / first)
     elif freedom and method == "reml":
-        tau2 = _reml(y, v)
+        tau2 = reml
         tau2_se = float(np.sqrt(2 / max(_traces(1 / (v + tau2))[1], 1e-300)))
     w = 1 / (v + tau2)
     adjusted = knapp_hartung and freedom > 0
@@ -145,11 +131,23 @@ def peto(studies: Studies) -> Fit:
     return Fit(float(estimate), float(variance.sum() ** -0.5), variance, max(float(q), 0.0), int(informative.sum()) - 1)
 
 
-def _fit(studies: Studies, method: str, knapp_hartung: bool) -> Fit:
+def _fit(studies: Studies, method: str, knapp_hartung: bool, reml: float) -> Fit:
     with np.errstate(divide="ignore", invalid="ignore"):  # an arm with no event at all; callers look for that
         if method in ("mh", "peto"):
             return mantel_haenszel(studies) if method == "mh" else peto(studies)
-        return inverse_variance(studies.effects, studies.variances, method, knapp_hartung)
+        return inverse_variance(studies.effects, studies.variances, method, knapp_hartung, reml)
+
+
+def _fits(studies: Studies, method: str, knapp_hartung: bool) -> Iterator[Fit]:
+    """Of all the studies, and then without each in turn."""
+    k = len(studies.names)
+    subsets = ~np.eye(k + 1 if k > 1 else 1, k, -1, dtype=bool)
+    for block in np.array_split(subsets, 1 + k // BLOCK):
+        reml = (
+            between_variances(studies.effects, studies.variances, block) if method == "reml" else np.zeros(len(block))
+        )
+        for kept, tau2 in zip(block, reml.tolist(), strict=True):
+            yield _fit(studies.among(kept), method, knapp_hartung, tau2)
 
 
 @dataclass(frozen=True)
@@ -222,7 +220,8 @@ def pool(studies: Studies, method: str, knapp_hartung: bool = False, drop_double
     if drop_double_zero:
         studies = studies.among(~studies.double_zero, "it has no events, or only events, in both arms")
     _check(studies, method, knapp_hartung)
-    fit, k, y, v = _fit(studies, method, knapp_hartung), len(studies.names), studies.effects, studies.variances
+    fits = _fits(studies, method, knapp_hartung)
+    fit, k, y, v = next(fits), len(studies.names), studies.effects, studies.variances
     if not (np.isfinite(fit.estimate) and 0 < fit.se < np.inf):
         cause = "every study has the same effect" if fit.df else "an arm has no events, or only events, in every study"
         raise InputError(f"this method has no answer, because {cause}. Use --method fixed.")
@@ -252,8 +251,7 @@ def pool(studies: Studies, method: str, knapp_hartung: bool = False, drop_double
             StudyEffect(name, value, low, high, effect, variance, float(100 * weight / fit.weights.sum()), mark)
         )
     without = []
-    for row, name in enumerate(studies.names if k > 1 else ()):
-        rest = _fit(studies.among(np.arange(k) != row), method, knapp_hartung)
+    for name, rest in zip(studies.names if k > 1 else (), fits, strict=True):
         value, low, high = shown(rest.estimate, *rest.limits)
         without.append(
             Without(name, value, low, high, rest.tau2)
