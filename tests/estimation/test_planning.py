@@ -53,3 +53,9 @@ def test_a_treatment_that_the_learner_does_not_fit_is_named():
     table = feedback(300, 1).assign(drug=lambda rows: rows.drug * (1 + rows.id % 3))
     protocol = changed(treatments__drug__type="count", analysis={"methods": ["dr"], "learner": "boosting"})
     assert any("the model for drug is its regression" in note for note in treatwise.check(protocol, table).notes)
+
+
+@pytest.mark.parametrize("value", ["1 / 0", "1e308", "death * 1e300"])
+def test_a_utility_too_large_to_compute_with_is_refused(value):
+    with pytest.raises(treatwise.InputError, match=r"\[utility\]"):
+        treatwise.check(changed(utility={"value": value}), feedback(100, 0))

@@ -1,14 +1,14 @@
 """Fits a nuisance model by its regression, or by a cross-fitted learner."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
 from treatwise.arrays import Floats, Integers
 from treatwise.models.conditional import Conditional
-from treatwise.models.laws import Law, Levels, Normal
+from treatwise.models.laws import Law, Levels
 from treatwise.models.matrix import Matrix
 from treatwise.models.tabulated import Table
 
@@ -26,18 +26,14 @@ class Fitted:
 
 def fitted(model: Conditional, weights: Floats | None, cross: "CrossFit | None" = None) -> Fitted:
     """The fit to everybody, or under person weights. Learners serve levels and normal variables."""
-    law = model.law if weights is None else model.refit(weights)
-    if isinstance(law, Table):
-        return Fitted(law, lambda x, people: np.asarray(x))
-    if cross is not None and not model.variable.probabilities:
-        if isinstance(law, Levels) and len(law.levels) > 1:
-            return Fitted(
-                law, cross.fit(model.x, model.position, model.weights, model.people, "levels", len(law.levels))
-            )
-        if type(law) is Normal:
-            predict = cross.fit(model.x, model.y, model.weights, model.people, "number")
-            errors = model.y - predict(model.x, model.people)[0]
-            return Fitted(
-                Normal(law.coefficients, float(np.average(errors**2, weights=model.weights) ** 0.5), None), predict
-            )
-    return Fitted(law, lambda x, people: law.coefficients @ x)
+    if cross is not None and (law := model.learnable) is not None:
+        if isinstance(law, Levels):
+            levels = len(law.levels)
+            return Fitted(law, cross.fit(model.x, model.position, model.weights, model.people, "levels", levels))
+        predict = cross.fit(model.x, model.y, model.weights, model.people, "number")
+        errors = model.y - predict(model.x, model.people)[0]
+        return Fitted(replace(law, sd=float(np.average(errors**2, weights=model.weights) ** 0.5)), predict)
+    own = model.law if weights is None else model.refit(weights)
+    if isinstance(own, Table):
+        return Fitted(own, lambda x, people: np.asarray(x))
+    return Fitted(own, lambda x, people: own.coefficients @ x)

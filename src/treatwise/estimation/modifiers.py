@@ -35,7 +35,7 @@ def with_modifiers(model: Conditional, cohort: Cohort, confounders: Collection[s
     differs between kinds of people, the population's mean effect then comes out wrong, with a narrow interval.
     """
     formula, design = model.formula, model.design
-    if formula.written or formula.tabular or not model.converged or not len(model.law.coefficients):
+    if not confounders or formula.written or formula.tabular or not model.converged or not len(model.law.coefficients):
         return model
     treatments = {treatment.name for treatment in cohort.treatments}
     factors = {j: design.bases[product[0][0]].factor for j, product in enumerate(design.products) if product}

@@ -11,6 +11,7 @@ from treatwise.estimation.task import Task
 from treatwise.expressions.evaluation import changes_with_time, evaluate
 from treatwise.expressions.scope import NUMBER
 from treatwise.expressions.syntax import Expr, number
+from treatwise.protocol.columns import LARGEST
 
 ZERO = number(0)
 
@@ -41,11 +42,13 @@ def utility_terms(tasks: Sequence[Task]) -> list[Term]:
         scale = _folded(Expr("+", scales[name], each_period[name]))
         plain = scale.op == "number" and (section.discount == 1 or task.cohort.panel.periods == 1)
         if plain and not (mine and (extra != ZERO or constant.op != "number")):
+            if not abs(scale.value) + abs(constant.value if mine else 0.0) <= LARGEST:
+                raise InputError(document.at("[utility] has no finite value, or too large a one. Rewrite it."))
             terms.append(Term(task, scale.value, constant.value if mine else 0.0))
         elif mine or scale != ZERO:
             payoff = Payoff(scale, extra if mine else ZERO, section.discount, constant if mine else ZERO)
             terms.append(Term(replace(task, payoff=payoff)))
-            for row in np.flatnonzero(~np.isfinite(terms[-1].task.reward))[:1]:
+            for row in np.flatnonzero(~(np.abs(terms[-1].task.reward) <= LARGEST))[:1]:
                 raise InputError(document.at(f"[utility] has no finite value at {task.cohort.place(row)}. Rewrite it."))
     return [term for term in terms if term.factor or term.constant or term.task.payoff != OUTCOME_ITSELF]
 
