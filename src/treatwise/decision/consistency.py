@@ -14,7 +14,7 @@ def check_names(file: schema.ModelFile) -> None:
         seen.add(name.casefold())
     named = {f"[outcomes.{name}.effects]": outcome.effects.keys() for name, outcome in file.outcomes.items()}
     rules = file.guideline.rules if file.guideline else []
-    for key, options in {**named, "[guideline]": {rule.option for rule in rules if rule.option}}.items():
+    for key, options in {**named, "[guideline]": {rule.option for rule in rules if rule.option is not None}}.items():
         for name in options - file.options.keys():
             raise InputError(f"{key} '{name}' is not an option. {suggestion(name, file.options)}")
     for name in set(file.trial_outcomes) - file.outcomes.keys():

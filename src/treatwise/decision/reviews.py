@@ -43,5 +43,5 @@ def pooled_effect(effect: Effect, path: Path) -> tuple[Effect, list[str]]:
         return validated(Effect, typed, str(path)), [f"In the review {review}: {text}" for text in pooled["warnings"]]
     except InputError:
         raise
-    except (KeyError, TypeError, ValueError):
+    except (KeyError, TypeError, ValueError, OverflowError):
         raise InputError(f"{path}: this is not a pooled result. Give the pooled.json of a review.") from None

@@ -49,7 +49,7 @@ class Study:
             yield
         except InputError as error:
             raise InputError(f"{self.path}: {error}") from None
-        except (KeyError, TypeError, IndexError, ValueError, AttributeError, StopIteration):
+        except (KeyError, TypeError, IndexError, ValueError, AttributeError, StopIteration, OverflowError):
             raise InputError(f"{self.path}: this is not a whole results.json. Run `treatwise study` again.") from None
 
     def _outcome(self, name: str) -> tuple[Mapping[str, Any], Estimand, float]:
@@ -223,7 +223,7 @@ def contrast(treated: Quantity, reference: Quantity, measure: str, label: str) -
     assert treated.draws is not None and reference.draws is not None
     if measure == "risk_difference":
         value, draws = treated.value - reference.value, treated.draws - reference.draws
-    elif reference.value <= 0 or (reference.draws <= 0).any():
+    elif min(reference.value, reference.draws.min()) < 1e-100:  # a ratio to less would overflow
         raise InputError('the reference has too few events for a risk ratio. Say measure = "risk_difference".')
     else:
         value, draws = treated.value / reference.value, treated.draws / reference.draws

@@ -11,10 +11,13 @@ from treatwise.decision.patients import DAYS, label_of
 from treatwise.decision.schema import PREFERENCE_RANGES
 from treatwise.decision.wording import capital, rating_text, rounded, supposing
 from treatwise.explanation import Explanation, Range, Threshold, explain
+from treatwise.explanation.sets import count_combinations
 
 # A threshold this many times the top of a preference's usual range is no rating that a patient would give.
 REMOTE = 100
 _NO_ANSWER = False  # a label that no option has
+
+MOST_VALUES = 5_000_000  # of all the changed patients that are tried; past it, fewer fields change together
 
 
 def explained(model: DecisionModel, patient: Mapping[str, Any], preferences: Mapping[str, float]) -> Explanation:
@@ -24,6 +27,8 @@ def explained(model: DecisionModel, patient: Mapping[str, Any], preferences: Map
         name: [*([True, False] if field.type == "boolean" else field.levels or field.alternatives)]
         for name, field in fields.items()
     }
+    others = {name: [value for value in values if value != patient[name]] for name, values in alternatives.items()}
+    size = next((k for k in (3, 2) if count_combinations(others, k) * len(patient) <= MOST_VALUES), 1)
 
     def conclusion(old: Any, new: Any) -> str:
         if len(model.options) == 2 and new == model.options[0].name:
@@ -39,6 +44,7 @@ def explained(model: DecisionModel, patient: Mapping[str, Any], preferences: Map
             for name, field in fields.items()
             if field.range
         },
+        max_size=size,
         fixed=patient.keys() - fields.keys(),
         batch=True,
         names={name: label_of(name, field) for name, field in model.file.patient.items()},
