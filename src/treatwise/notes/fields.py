@@ -6,6 +6,7 @@ import tomllib
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cache, cached_property
 from importlib.resources import files
+from math import prod
 from typing import Annotated, Any, Literal, Self, TypeAlias
 
 from pydantic import AfterValidator, model_validator
@@ -14,7 +15,7 @@ from pydantic import Field as Limits
 from treatwise.errors import InputError, suggestion
 from treatwise.files import FilePath, read_toml
 from treatwise.notes.quantities import canonical, spelt_as, unit_keys, unit_table
-from treatwise.notes.words import Phrases, spellings, split
+from treatwise.notes.words import Phrases, choices_in, split
 from treatwise.schema import Section, validated
 
 MAX_FIELDS = 1000
@@ -24,7 +25,7 @@ ENDINGS = ("_quote", "_reason", "_reader")
 
 
 def _plain(phrase: str) -> str:
-    spellings(phrase)
+    choices_in(phrase)
     return phrase
 
 
@@ -176,7 +177,7 @@ def defined(definitions: Definitions | None = None) -> Fields:
                 f"{source}: '{name[:80]}' cannot name a field. Use letters, digits and _, "
                 f"other than `id` and the endings {', '.join(ENDINGS)}."
             )
-        if (total := total + sum(len(spellings(phrase)) for phrase, _, _ in field.roles())) > MAX_PHRASES:
+        if (total := total + sum(prod(map(len, choices_in(phrase))) for phrase, _, _ in field.roles())) > MAX_PHRASES:
             raise InputError(f"{source}: there are over {MAX_PHRASES:,} phrases. Split the file.")
     return Fields(built_in() | own)
 

@@ -136,15 +136,20 @@ class Words(list[str]):
 
 def spellings(phrase: str) -> list[str]:
     """Every way to make the choices in a phrase such as "high blood {pressure|pressures}"."""
+    return ["".join(choice).strip() for choice in product(*choices_in(phrase))]
+
+
+def choices_in(phrase: str) -> list[list[str]]:
+    """A phrase's parts, each with its choices. It is checked without being written out."""
     parts = [part.split("|") if at % 2 else [part] for at, part in enumerate(_CHOICE.split(phrase))]
     if any(sign in part[0] for part in parts[::2] for sign in "{|}\\^$"):
         raise ValueError(f"'{phrase[:60]}' is not a plain phrase. Write words, with any choices as {{this|that}}.")
     if prod(map(len, parts)) > MAX_SPELLINGS:
         raise ValueError(f"'{phrase[:60]}' has over {MAX_SPELLINGS:,} spellings. Split it.")
-    every = ["".join(choice).strip() for choice in product(*parts)]
-    if not all(0 < len(split(spelling)) <= MAX_PHRASE for spelling in (min(every, key=len), max(every, key=len))):
+    extremes = ("".join(pick(part, key=lambda choice: len(choice.strip())) for part in parts) for pick in (min, max))
+    if not all(0 < len(split(spelling)) <= MAX_PHRASE for spelling in extremes):
         raise ValueError(f"'{phrase[:60]}' should have from 1 to {MAX_PHRASE} words.")
-    return every
+    return parts
 
 
 class Phrases(Generic[Meaning]):
