@@ -3,7 +3,7 @@
 import json
 import tomllib
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -26,6 +26,7 @@ from treatwise.notes.fields import built_in, defined
 from treatwise.policies.saved import PolicyFile
 from treatwise.protocol.schema import Protocol
 from treatwise.workflows.cohort import cohort
+from treatwise.workflows.draft import draft_model
 from treatwise.workflows.icu.check import icu_check
 from treatwise.workflows.notes import extract
 from treatwise.workflows.pool import pool
@@ -204,6 +205,13 @@ def _read_by_decision(name, folder):
     return loader
 
 
+def _drafted_from(name, folder):
+    def use(path):
+        assert str(draft_model(path))
+
+    return replace(_read_by_decision(name, folder), use=use)
+
+
 def _specification(folder):
     def use(path):
         result = cohort(path, jobs=1)
@@ -261,6 +269,7 @@ LOADERS = {
     "patient": partial(_decision, "statin", "patient.json", None),
     "preferences": partial(_decision, "statin", "preferences.toml", None),
     **{name: partial(_read_by_decision, name) for name in ("results.json", "pooled.json", "risk.json")},
+    **{f"draft {name}": partial(_drafted_from, name) for name in ("results.json", "pooled.json")},
     "specification": _specification,
     "fields": _fields,
     "rules": _rules,

@@ -3,9 +3,10 @@
 import hashlib
 import itertools
 import json
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, reduce
 from operator import itemgetter
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -267,17 +268,22 @@ def _avoiding(option: Option, forbidden: list[Expr], treatments: Sequence[Variab
     breaks = Expr("or", *(Expr("and", a, b) for a, b in zip(chosen, ruled_out, strict=True)))
     rules = {}
     for name, rule in given.items():
-        fallback = number(np.nan)
-        for levels, out in reversed(list(zip(actions, ruled_out, strict=True))):
-            fallback = Expr("if", out, fallback, number(levels[name]))
-        rules[name] = Expr("if", breaks, fallback, rule)
+        choices = [Expr("if", out, number(np.nan), number(x[name])) for x, out in zip(actions, ruled_out, strict=True)]
+        rules[name] = Expr("if", breaks, Expr("first_known", *choices, function=_first_known), rule)
     return Option(option.probability, rules)
+
+
+def _first_known(*values: Value) -> Value:
+    return reduce(lambda found, value: np.where(np.isnan(found), value, found), values)[()]
 
 
 def read_policy(path: FilePath) -> SavedPolicy:
     document, source = read_json(path), str(Path(path))
     if not isinstance(document, dict) or "model" not in document:
         raise InputError(f"{source}: this is not a policy. Give the policy.json that `treatwise learn` wrote.")
+    # JSON can spell half of a character, which no table can hold.
+    if re.search("[\ud800-\udfff]", json.dumps(document | {"model": None}, ensure_ascii=False)):
+        raise InputError(f"{source}: its text is damaged. Run `treatwise learn` again.")
     saved = SavedPolicy(validated(PolicyFile, document, source), None, source)
     if saved.file.kind == "strategy":
         return saved
