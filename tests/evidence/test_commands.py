@@ -65,6 +65,17 @@ def test_batch_goes_on_past_an_unreadable_article(folder):
         evidence.batch(folder / "q.jsonl", folder / "reports")
 
 
+def test_workers_change_neither_a_search_nor_a_review(folder):
+    (folder / "reports" / "broken.nxml").write_text("<article><body>")
+
+    def results(jobs):
+        treatwise.review(folder / "reports", *QUESTION, out=folder / str(jobs), jobs=jobs)
+        files = {path.name: path.read_bytes() for path in (folder / str(jobs)).iterdir()}
+        return files, evidence.search(folder / "reports", "exemplin for stroke in older adults", jobs=jobs)
+
+    assert results(1) == results(2)
+
+
 def test_search_ranks_the_report_that_has_the_words(folder):
     hits, _ = evidence.search(folder / "reports", "Does exemplin help with sleep?")
     assert hits[0].file == "sleep.txt" and "Hours of sleep" in hits[0].passages[0].text

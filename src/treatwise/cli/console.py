@@ -44,8 +44,9 @@ def progress_bar(label: str = "") -> Iterator[Callable[[int, int], None]]:
     def draw() -> None:
         if finished.wait(SECONDS_BEFORE_A_BAR):
             return
-        columns = *Progress.get_default_columns(), "{task.fields[seconds]:.0f} s so far"
-        with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        clock, console = "{task.fields[seconds]:.0f} s so far", Console(stderr=True)
+        columns = Progress.get_default_columns()
+        with Progress(*columns, clock, console=console, transient=True, redirect_stdout=False) as bar:
             working = bar.add_task("Working", total=None, seconds=0, visible=False)
             counting = bar.add_task(label, seconds=0, visible=False)
             while not finished.wait(0.1):

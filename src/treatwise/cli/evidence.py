@@ -112,6 +112,7 @@ def search(
     folder: Folder,
     question: Annotated[str, typer.Argument(metavar="QUESTION", help="In your own words.")],
     top: Annotated[int, typer.Option(min=1, metavar="N", help="How many articles to show.")] = 10,
+    jobs: Jobs = None,
     as_json: Json = False,
 ) -> None:
     """Rank a folder's articles and their passages."""
@@ -119,7 +120,7 @@ def search(
     from treatwise.workflows import evidence
 
     with progress_bar("Articles") as progress:
-        hits, faults = evidence.search(folder, question, top=top, progress=progress)
+        hits, faults = evidence.search(folder, question, top=top, jobs=jobs, progress=progress)
     _unreadable(faults)
     print(json.dumps(hits, default=vars, indent=1)) if as_json else show(hits_summary(hits))
 
@@ -177,6 +178,7 @@ def review(
     encoding: Encoding = "utf-8",
     decimal: Decimal = None,
     missing_code: MissingCodes = None,
+    jobs: Jobs = None,
     chat: chatting.Client = None,
 ) -> None:
     """Review a folder of reports. Correct extraction.csv and run it again: your rows are kept."""
@@ -198,6 +200,7 @@ def review(
             years=_in_years(years),
             model=model,
             chat=chat,
+            jobs=jobs,
             progress=progress,
             **reading,
         )
@@ -215,7 +218,9 @@ def train(
     """Rebuild the reading model from the public data set."""
     from treatwise.workflows import evidence
 
-    print(f"Model: {evidence.train(data, out, progress=lambda step: print(step, file=sys.stderr))}")
+    with progress_bar():
+        model = evidence.train(data, out, progress=lambda step: print(step, file=sys.stderr))
+    print(f"Model: {model}")
 
 
 def _unreadable(faults: list[str]) -> None:

@@ -1,7 +1,7 @@
 """A review of a folder of reports: what each says, the extraction table, and the pooled effect."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import polars as pl
@@ -42,24 +42,26 @@ class Review:
         return list(dict.fromkeys([*(self.rows[0][0] if self.rows else ()), *COLUMNS]))
 
 
+def read_entry(reader: Reader, entry: Entry, question: Question) -> Reading | str:
+    """What a report says, or why it could not be read."""
+    if entry.article is None:
+        return entry.fault or entry.key
+    found = answer(reader, entry.article, question)
+    # Only the passages that are shown need outlive the reading.
+    article = replace(entry.article, passages=(), tables=())
+    return Reading(question, article, found.direction, found.numbers, entry.key)
+
+
 def reviewed(
-    reader: Reader,
-    library: Iterable[Entry],
+    read: Sequence[Reading | str],
     question: Question,
     table: Table | None,
     measure: str | None,
     method: tuple[str, bool],
 ) -> Review:
     """`table` is the extraction table of an earlier run. Its rows are never changed."""
-    readings, unreadable, kept = {}, [], rows_of(table) if table else []
-    for entry in library:
-        if entry.article is None:
-            unreadable.append(entry.fault or entry.key)
-            continue
-        found = answer(reader, entry.article, question)
-        # Only the passages that are shown need outlive the reading.
-        article = replace(entry.article, passages=(), tables=())
-        readings[entry.key] = Reading(question, article, found.direction, found.numbers, entry.key)
+    readings = {each.key: each for each in read if isinstance(each, Reading)}
+    unreadable, kept = [each for each in read if isinstance(each, str)], rows_of(table) if table else []
     rows = [*kept, *new_rows(list(readings.values()), kept)]
     measure, pooled, why = measure or _commonest_measure(rows, question), None, "No report could be read."
     if table:

@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
@@ -22,6 +22,7 @@ from treatwise.running.tasks import run_tasks, running
 from treatwise.workflows.printing import Printed
 
 if TYPE_CHECKING:  # only a review waits for tables to load
+    from treatwise.evidence.extraction import Reading
     from treatwise.evidence.reviewing import Review
     from treatwise.language.chat import Chat
     from treatwise.workflows.pool import PoolResult
@@ -177,6 +178,7 @@ def review(
     years: float | None = None,
     model: FilePath | None = None,
     chat: "Chat | None" = None,
+    jobs: int | None = None,
     progress: Progress = None,
     **reading: Any,
 ) -> ReviewResult:
@@ -197,15 +199,19 @@ def review(
     as_read = _stamp(sheet)
     table = read_table(sheet, expected=COLUMNS, may_be_empty=True, **reading) if sheet.exists() else None
     table = table if table and table.height else None  # emptied, to have every report read again
-    reader = _reader(model, chat)
-    entries = _read_ahead(reader, library.entries(Path(folder), paths, progress), question)
-    found = reviewed(reader, entries, question, table, measure and measure_named(measure), chosen)
+    size = _TOGETHER if chat else 1
+    groups = [paths[start : start + size] for start in range(0, len(paths), size)]
+    with running(1 if chat else jobs):
+        read = run_tasks(partial(_read, Path(folder), groups, question, model, chat), len(groups), progress)
+    found = reviewed(
+        [each for some in read for each in some], question, table, measure and measure_named(measure), chosen
+    )
     # With nothing pooled the file still says so, so that an earlier run's estimate cannot be taken for this one's.
     saved = json.dumps({"format": 1, "question": asked, "estimate": None, "reason": found.why_not_pooled}) + "\n"
     if found.pooled:
         pooled = with_years(found.pooled, years)
-        if read := _by_chat(found, pooled.unchecked):
-            warning = f"A chat model read numbers that nobody has checked, in: {listing(read, 5)}."
+        if chatted := _by_chat(found, pooled.unchecked):
+            warning = f"A chat model read numbers that nobody has checked, in: {listing(chatted, 5)}."
             pooled = replace(pooled, warnings=[*pooled.warnings, warning])
         found, saved = replace(found, pooled=pooled), PoolResult(pooled).to_json()
     shown, lasting = review_page(found), {record: json.dumps(asked) + "\n"}
@@ -222,16 +228,17 @@ def _stamp(path: Path) -> tuple[int, int] | None:
     return ((status := path.stat()).st_mtime_ns, status.st_size) if path.exists() else None
 
 
-def _read_ahead(
-    reader: direction.Reader, entries: Iterable[library.Entry], question: Question
-) -> Iterator[library.Entry]:
-    if not isinstance(reader, TwoReaders):
-        yield from entries
-        return
-    rest = iter(entries)
-    while some := list(islice(rest, _TOGETHER)):
-        reader.read_ahead([each.article for each in some if each.article], question)
-        yield from some
+def _read(
+    folder: Path, groups: list[list[Path]], question: Question, model: FilePath | None, chat: "Chat | None", index: int
+) -> "list[Reading | str]":
+    from treatwise.evidence.reviewing import read_entry
+
+    reader, entries, read = _reader(model, chat), library.entries(folder, groups[index]), []
+    while some := list(islice(entries, _TOGETHER)):  # one export may hold thousands of records
+        if isinstance(reader, TwoReaders):
+            reader.read_ahead([each.article for each in some if each.article], question)
+        read += [read_entry(reader, each, question) for each in some]
+    return read
 
 
 def _by_chat(found: "Review", unchecked: list[str]) -> list[str]:
