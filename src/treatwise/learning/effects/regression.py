@@ -80,7 +80,8 @@ class Regression:
     def moments(self, basis: Floats) -> tuple[Floats, Floats, Floats, float]:
         """The basis's means and then, about the means, its cross-products with itself and y, and y's own."""
         centre, root = self.weights @ basis / self.weights.sum(), np.sqrt(self.weights)
-        scaled, y = (basis - centre) * root[:, None], (self.y - self.mean) * root
+        scaled, y = basis - centre, (self.y - self.mean) * root
+        scaled *= root[:, None]
         return centre, scaled.T @ scaled, y @ scaled, float(y @ y)
 
 

@@ -1,13 +1,15 @@
 """Smooth candidates. Each sets its own penalty by empirical Bayes, and so tends to a constant on pure noise."""
 
 import itertools
+import math
+import operator
 from dataclasses import replace
 
 import numpy as np
 
 from treatwise.arrays import Floats, Integers
 from treatwise.learning.effects.regression import Regression
-from treatwise.policies.effects import KNOTS, Surface, softplus
+from treatwise.policies.effects import KNOTS, Surface
 
 _SIGNALS = np.r_[0, np.logspace(-1, 7, 49)]  # prior variances, in units of a typical coefficient's squared error
 _MOST_CURVES, _MOST_PAIRED, _MOST_BENT = 30, 10, 40  # inputs
@@ -18,7 +20,9 @@ _SLAB_SHARES = np.array([0.35, 0.3, 0.2, 0.1, 0.05])  # among the terms that mat
 _CHANCES = np.array([0.25, 0.05, 0.02, 0.01, 0.01, 0.02])
 _SLAB_COUNT = 6.0  # how many coefficients the prior is worth, beside the ones observed
 _SWEEPS = 12
-_BENDS, _ROUNDS, _SHARPNESS = 96, 4, 2.0
+_BENDS, _SHARPNESS = 96, 2.0
+_PILOTS = (48, 48, 48)  # bends in each round that only finds directions
+_LINEAR_FROM = 20.0  # a hinge is its argument above this
 _PILOT_PEOPLE = 20_000  # enough to find the directions
 _EVIDENCE = 1.0  # the log Bayes factor that a dense fit must have over a constant
 
@@ -61,19 +65,25 @@ def sparse(data: Regression, basis: Floats, families: Integers) -> tuple[float, 
     members = (families[usable] == np.unique(families)[:, None]).astype(float)
     chances = _CHANCES[families[usable], None]
     prior = np.c_[1 - chances, chances * _SLAB_SHARES]
-    shares, kept = prior.copy(), _SLAB / (1 + _SLAB)
+    shares, kept = prior, (_SLAB / (1 + _SLAB)).tolist()
+    terms = list(zip(usable.tolist(), sizes[usable].tolist(), strict=True))
     for _ in range(_SWEEPS if len(usable) else 0):
         variance = data.noise * max(total - float(beta @ (cross + left)), 1e-9 * total)
-        priors, moved = np.log(shares) - np.log1p(_SLAB) / 2, 0.0
-        for row, j in enumerate(usable.tolist()):
-            alone = beta[j] + left[j] / sizes[j]
-            odds = priors[row] + kept * (alone**2 * sizes[j] / variance / 2)
-            odds = np.exp(odds - odds.max())
-            shares[row] = odds / odds.sum()
-            step = alone * (shares[row] @ kept) - beta[j]
-            beta[j] += step
+        priors, moved = (np.log(shares) - np.log1p(_SLAB) / 2).tolist(), 0.0
+        # Plain floats, since arrays of six cost several times as much.
+        for row, (j, size) in enumerate(terms):
+            before = beta.item(j)
+            alone = before + left.item(j) / size
+            evidence = alone * alone * size / variance / 2
+            odds = [log_prior + part * evidence for log_prior, part in zip(priors[row], kept, strict=True)]
+            top = max(odds)
+            priors[row] = odds = [math.exp(each - top) for each in odds]
+            step = alone * sum(map(operator.mul, odds, kept)) / sum(odds) - before
+            beta[j] = before + step
             left -= step * gram[j]
-            moved = max(moved, step**2 * sizes[j] / variance)
+            moved = max(moved, step * step * size / variance)
+        shares = np.array(priors)
+        shares /= shares.sum(axis=1, keepdims=True)
         counts = members.T @ (members @ shares) + _SLAB_COUNT * prior
         shares = counts / counts.sum(axis=1, keepdims=True)
         if moved < 1e-3:
@@ -87,9 +97,10 @@ def additive(data: Regression) -> Surface:
     quantiles = np.round(np.quantile(z[:_PILOT_PEOPLE], np.linspace(0.01, 0.99, KNOTS), axis=0).T, 2)
     curved = np.array([j for j in ranked if len(set(quantiles[j])) > 2][:_MOST_CURVES], dtype=int)
     pairs = np.array(list(itertools.combinations(ranked[:_MOST_PAIRED], 2)), dtype=int).reshape(-1, 2)
-    waves = np.array([_waves(quantiles[j]) for j in curved]).reshape(-1, _WAVES, KNOTS)
-    curves = [np.interp(z[:, j], quantiles[j], wave) for j, own in zip(curved, waves, strict=True) for wave in own]
-    basis = np.column_stack([z, *curves, z[:, pairs[:, 0]] * z[:, pairs[:, 1]]])
+    waves = _waves(quantiles[curved])
+    columns = np.ascontiguousarray(z.T)
+    curves = [np.interp(columns[j], quantiles[j], wave) for j, own in zip(curved, waves, strict=True) for wave in own]
+    basis = np.vstack([columns, *curves, columns[pairs[:, 0]] * columns[pairs[:, 1]]]).T
     families = np.r_[np.zeros(z.shape[1]), np.tile(1 + np.arange(_WAVES), len(curved)), [1 + _WAVES] * len(pairs)]
     intercept, beta = sparse(data, basis, families.astype(int))
     slopes, amounts, products = np.split(beta, [z.shape[1], z.shape[1] + len(curves)])
@@ -105,10 +116,11 @@ def additive(data: Regression) -> Surface:
 
 
 def _waves(knots: Floats) -> Floats:
-    """Heights at the knots of ever wigglier curves, orthogonal to a line and to each other."""
-    rank = (np.searchsorted(knots, knots) + np.searchsorted(knots, knots, side="right")) / KNOTS - 1
-    axes, sizes = np.linalg.qr(np.column_stack([np.ones(KNOTS), *(knots * rank**k for k in range(_WAVES + 1))]))
-    return (axes * (np.abs(sizes.diagonal()) > 1e-8)).T[2:] * np.sqrt(KNOTS)
+    """For each row of knots, heights there of ever wigglier curves, orthogonal to a line and to each other."""
+    column = knots[:, :, None]
+    rank = np.sign(column - knots[:, None]).sum(axis=2, keepdims=True) / KNOTS
+    axes, sizes = np.linalg.qr(np.concatenate([np.ones_like(column), column * rank ** np.arange(_WAVES + 1)], axis=2))
+    return (axes * (np.abs(sizes.diagonal(axis1=1, axis2=2)) > 1e-8)[:, None]).swapaxes(1, 2)[:, 2:] * np.sqrt(KNOTS)
 
 
 def _ranked(data: Regression) -> Integers:
@@ -135,14 +147,20 @@ def bent(data: Regression) -> Surface:
     rng, used = np.random.default_rng(data.seed), np.sort(_ranked(data)[:_MOST_BENT])
     pilot = data.among(rng.permutation(len(data.y)) < _PILOT_PEOPLE)
     spread, offsets = np.eye(len(used)), np.round(_SHARPNESS * rng.uniform(-1.5, 1.5, _BENDS), 3)
-    for part in [pilot] * (_ROUNDS - 1) + [data]:
-        z, directions = part.z[:, used], rng.normal(size=(_BENDS, len(used))) @ spread
-        directions = np.round(directions * _SHARPNESS / np.maximum((z @ directions.T).std(axis=0), 0.1)[:, None], 3)
-        hinges = softplus(z @ directions.T + offsets)
-        intercept, bends = ridge(part, hinges)
+    covariance = np.atleast_2d(np.cov(data.z[:, used], rowvar=False, bias=True))
+    for part, count in [*((pilot, count) for count in _PILOTS), (data, _BENDS)]:
+        directions = rng.normal(size=(count, len(used))) @ spread
+        widths = np.sqrt(np.maximum(np.sum(directions @ covariance * directions, axis=1), 0.01))
+        directions = np.round(directions * _SHARPNESS / widths[:, None], 3)
+        # Single precision makes the logarithms several times faster, and errs far below the noise.
+        odds = part.z[:, used].astype(np.float32) @ directions.T.astype(np.float32) + offsets[:count].astype(np.float32)
+        hinges = np.maximum(odds, np.log(1 + np.exp(np.minimum(odds, _LINEAR_FROM))))
+        intercept, bends = ridge(part, hinges.astype(float))
         if not bends.any():
             return constant(data)
-        gradients = (-np.expm1(-hinges) * bends) @ directions
+        gradients = (
+            np.exp(odds - hinges) @ (bends[:, None] * directions / np.abs(bends).max()).astype(np.float32)
+        ).astype(float)
         sizes, axes = np.linalg.eigh(gradients.T @ gradients)
         spread = (axes * np.sqrt(np.maximum(sizes / sizes.max(), 0) + 1e-4)) @ axes.T
     wide = np.zeros((_BENDS, data.z.shape[1]))
