@@ -37,7 +37,8 @@ def for_learning(document: Document) -> Document:
         raise InputError(document.at("[learn] has no `features`, and [data] has no `baseline` to use. List some."))
     # What a policy may read could also have guided practice, so the models adjust for it.
     texts = () if protocol.data.time else (*features, *learn.contraindications.values())
-    read = {folded(name): name for text in texts for name in sorted(parse(text).reads)}
+    with located(document.at("[learn]")):
+        read = {folded(name): name for text in texts for name in sorted(parse(text).reads)}
     known = {folded(name) for name in (*document.declared, *document.late, protocol.data.id or "")}
     added = [name for key, name in read.items() if key not in known]
 

@@ -4,7 +4,9 @@
 tree's worth is its gain less `price` for each split. Plain loops over arrays made by the caller compile fastest.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
@@ -20,11 +22,24 @@ Kernel = TypeVar("Kernel", bound=Callable[..., Any])
 NEVER = -(2**61)
 
 
+@contextmanager
+def _recompiling(cache: Any) -> Iterator[None]:
+    """A cache that is damaged, or has no room, costs a compilation and no more."""
+    try:
+        yield
+    except Exception:
+        with suppress(OSError):
+            cache.flush()
+
+
 def compiled(function: Kernel) -> Kernel:
     try:
-        return cast(Kernel, numba.njit(cache=True, nogil=True)(function))
+        kernel = numba.njit(cache=True, nogil=True)(function)
     except RuntimeError:  # neither the package's folder nor the user's cache is writable
         return cast(Kernel, numba.njit(nogil=True)(function))
+    if cache := getattr(kernel, "_cache", None):  # numba reads and writes inside this guard, and has no public hook
+        cache._guard_against_spurious_io_errors = partial(_recompiling, cache)
+    return cast(Kernel, kernel)
 
 
 @compiled
