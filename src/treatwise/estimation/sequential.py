@@ -37,6 +37,7 @@ if TYPE_CHECKING:
 EVERY_PERIOD_UP_TO = 40
 TIMES_ON_A_LONG_CURVE = 12
 MAX_LAGS = 6
+MAX_CROSSED = 50  # columns for the products of treatment and the history that strategies read
 ROWS_PER_COLUMN = 2  # with fewer, the model for the future is its mean
 
 
@@ -258,7 +259,14 @@ def _future_formula(task: Task) -> Formula:
     text = {name for name, kind in task.population.scope.columns.items() if kind.is_text}
     numeric = [node for node in remembered + recent if (node.args or [node])[0].value not in text or node.op == "=="]
     modifying = [term for model in task.events.models.values() for term in added_terms(model)]
-    terms = [*formula.terms, *task.formulas.outcome.terms, *modifying, *((Factor(node.key, node),) for node in numeric)]
+    history = [(Factor(node.key, node),) for node in numeric]
+    # That history may cease to matter once treatment has started, as in a grace period. A learner finds this itself.
+    treatments = {treatment.name for treatment in task.cohort.treatments}
+    given = [a for a in formula.factors if a.expression.op == "name" and a.expression.reads <= treatments]
+    past = {b.key: b for (b,) in history if not b.expression.reads <= treatments}
+    columns = len(past) * sum(max(len(a.kind.levels) - 1, 1) for a in given)
+    crossed = [(a, b) for a in given for b in past.values() if columns <= MAX_CROSSED and not task.is_only_learned]
+    terms = [*formula.terms, *task.formulas.outcome.terms, *modifying, *history, *crossed]
     distinct = {frozenset(factor.key for factor in term): term for term in terms}
     return replace(formula, terms=tuple(sorted(distinct.values(), key=len)))
 

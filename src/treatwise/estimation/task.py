@@ -41,6 +41,11 @@ class Task:
         return self.document.protocol.analysis
 
     @property
+    def is_only_learned(self) -> bool:
+        """Whether every method uses a machine learner, which needs no interactions written for it."""
+        return self.analysis.is_learned and set(self.analysis.methods) <= {"dr", "tmle"}
+
+    @property
     def reference(self) -> int:
         return [policy.name for policy in self.policies].index(self.analysis.reference)
 
@@ -61,9 +66,7 @@ class Task:
 
     @cached_property
     def events(self) -> Events:
-        # A learner finds its own interactions.
-        learned = self.analysis.is_learned and set(self.analysis.methods) <= {"dr", "tmle"}
-        return Events(self.cohort, self.formulas, () if learned else self.confounders)
+        return Events(self.cohort, self.formulas, () if self.is_only_learned else self.confounders)
 
     @cached_property
     def decision_panel(self) -> Panel:
