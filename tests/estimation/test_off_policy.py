@@ -113,10 +113,12 @@ def test_an_action_that_is_never_taken_gets_a_reason_or_a_failed_check():
         assert row.reason or row.flags, method
 
 
-def test_a_few_long_episodes_do_not_wipe_out_a_value():
+@pytest.mark.parametrize("lost", [0, 1])
+def test_a_few_long_episodes_do_not_wipe_out_a_value(lost):
     table = episodes(4000, 6, np.array([[0.9, 0.05, 0.05]] * 4))
     long = pd.DataFrame({"id": -1, "t": range(80), "state": 0, "action": 1, "reward": 0.0, "lost": 0})
-    protocol = changed(EVERY, strategies={"target": {"set": {"action": 0}}})
+    long.loc[79, ["reward", "lost"]] = np.nan if lost else 0.0, lost
+    protocol = changed(EVERY, strategies={"target": {"set": {"action": 0}}}, censoring={"column": "lost"})
     for method, row in utilities(protocol, pd.concat([table, long])).items():
         assert row.estimate == pytest.approx(exact(np.eye(3)[[0] * 4]), abs=0.4), method
 

@@ -78,7 +78,7 @@ def product_limit(
         tail = (total[:, 1:] == 0) & (left[:, :-1] < NEGLIGIBLE_SURVIVAL)
         tail &= np.cumprod(continuing[0])[:-1] < NEGLIGIBLE_SURVIVAL
         for each in (reward, continuing):
-            each[:, 1:] = np.where(tail, each[0, 1:], each[:, 1:])
+            each[:, 1:] = np.where(tail, np.nan_to_num(each[0, 1:]), each[:, 1:])  # the last of them may be lost
     surviving = np.cumprod(continuing, axis=1)
     # When the last followers finish, having nobody left to weight loses nothing only if they stood for few.
     entering = np.concatenate([np.ones((len(total), 1)), surviving[:, :-1]], axis=1)
