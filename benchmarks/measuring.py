@@ -51,18 +51,6 @@ def typical(runs: int, *command: object) -> Cost:
     return Cost(*medians, last.output)
 
 
-def peer_python(name: str) -> Path:
-    """The Python of `.venv-NAME`, built from `requirements-NAME.txt`: a peer's pins need not suit ours."""
-    folder, requirements = HERE.parent / f".venv-{name}", HERE / f"requirements-{name}.txt"
-    python, installed = folder / "bin" / "python", folder / requirements.name
-    if not installed.exists() or installed.read_text() != requirements.read_text():
-        print(f"Installing {name} in {folder}", file=sys.stderr)
-        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
-        subprocess.run([python, "-m", "pip", "install", "--quiet", "--requirement", requirements], check=True)
-        installed.write_text(requirements.read_text())
-    return python
-
-
 def hardware() -> str:
     details = Path("/proc/cpuinfo")
     lines = details.read_text().splitlines() if details.exists() else []

@@ -37,6 +37,7 @@ def measured(name: str) -> tuple[str, bool]:
         with tempfile.TemporaryDirectory() as scratch:
             for row in comparison.rows(Path(scratch)):
                 rows.append(row.cells())
+                print(f"  {row.case}", file=sys.stderr)
     except (SystemExit, subprocess.CalledProcessError) as failure:  # one broken peer should not cost the other tables
         print(failure, file=sys.stderr)
         rows.append(NotRun("the rest" if rows else "all", "a tool failed to install or to run").cells())

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from datetime import timedelta
+from math import nan
 from pathlib import Path
 
 from comparing import Check, Row, run, timed, version
 
 BESIDE = version("timeseriesflattener")
-SIZES, PERIODS, PERIOD_DAYS, RESULTS = (2_000, 20_000), 12, 30, 50
+SIZES, PERIODS, PERIOD_DAYS, RESULTS = (1_000, 10_000), 12, 30, 50
 #: Each test's summary, and its window in days.
 TESTS = {"creatinine": ("last", 365), "glucose": ("mean", 90), "potassium": ("max", 90)}
 
@@ -70,7 +71,9 @@ def theirs(people: int, path: str) -> dict:
     from timeseriesflattener import Flattener, PredictionTimeFrame, PredictorSpec, ValueFrame
     from timeseriesflattener.aggregators import LatestAggregator, MaxAggregator, MeanAggregator
 
-    summaries = {"last": LatestAggregator("time"), "mean": MeanAggregator(), "max": MaxAggregator()}
+    # It blanks this column outside the window, but not the time itself, by which the latest would be in the future.
+    latest = LatestAggregator("time_from_prediction_to_value")
+    summaries = {"last": latest, "mean": MeanAggregator(), "max": MaxAggregator()}
 
     def build(tables: dict) -> pl.DataFrame:
         opening = pl.col("time") + pl.duration(days=PERIOD_DAYS * pl.col("period"))
@@ -79,7 +82,7 @@ def theirs(people: int, path: str) -> dict:
         specs = []
         for test, (summary, days) in TESTS.items():
             values = tables["labs"].filter(code=test).select("id", "time", pl.col("value").alias(test))
-            specs.append(PredictorSpec(ValueFrame(values, "id", "time"), [timedelta(days)], [summaries[summary]], None))
+            specs.append(PredictorSpec(ValueFrame(values, "id", "time"), [timedelta(days)], [summaries[summary]], nan))
         table = flattener.aggregate_timeseries(specs).df
         return table.select("id", "period", *(pl.col(f"^pred_{test}_.*$").alias(test) for test in TESTS))
 

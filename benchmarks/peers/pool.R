@@ -10,8 +10,8 @@ pooled <- function() {
   c(fit$beta, fit$se, fit$tau2, if (arguments[2] == "1") leave1out(fit)$estimate)
 }
 
-# R's clock counts milliseconds, so a quick job is timed in batches.
-first <- sum(system.time(answer <- pooled())[1:2])
-batch <- if (first < 0.2) 10 else 1
-seconds <- median(replicate(3, sum(system.time(for (i in seq_len(batch)) pooled())[1:2]))) / batch
+# R's clock counts milliseconds, so a quick job is timed in a batch.
+first <- sum(system.time(answer <- pooled(), gcFirst = FALSE)[1:2])
+batch <- if (first < 0.3) 5 else 1
+seconds <- sum(system.time(for (i in seq_len(batch)) pooled())[1:2]) / batch
 cat(sprintf('{"seconds": %.6f, "answer": [%s]}\n', seconds, paste(sprintf("%.12f", answer), collapse = ", ")))

@@ -16,7 +16,7 @@ from measuring import measure
 
 METAFOR = "4.8"
 BESIDE = f"{version('pymare')} and metafor {METAFOR}"
-SIZES, RUNS = (15, 200), 5
+SIZES, RUNS = (15, 100), 5
 
 
 def simulate(path: str, trials: int) -> None:
