@@ -82,13 +82,17 @@ def workers(folder: Path, options: argparse.Namespace) -> bool:
             return run("--cluster", cluster.scheduler_address)
 
     print_header("where", "one worker, seconds", "two workers, seconds", "gain")
-    gains, results = [], set()
-    for where, cost in (("this machine", lambda count: run("--jobs", count)), ("a Dask cluster", on_cluster)):
-        one, two = cost(1), cost(2)
+    gains, results, costs = [], set(), {"local": lambda count: run("--jobs", count), "cluster": on_cluster}
+    for where in options.where:
+        one, two = costs[where](1), costs[where](2)
         gains.append(one.wall / two.wall)
         results |= {one.output, two.output}
         print_row(where, f"{one.wall:.1f}", f"{two.wall:.1f}", f"{gains[-1]:.2f}")
-    print("\nThe four results", "are identical." if len(results) == 1 else "differ.")
+        if where == "local":  # cores that share a cache or a circuit slow each other, which shows as more CPU time
+            print(f"CPU seconds: {one.cpu:.1f} with one worker, and {two.cpu:.1f} with two.", file=sys.stderr)
+    print("\nThe results", "are identical." if len(results) == 1 else "differ.")
+    unshared = measure(*study(folder, options.people or 10_000, options.methods, 0), "--jobs", 1)
+    print(f"With no bootstrap the command takes {unshared.cpu:.1f} CPU seconds, which workers do not share.")
     return min(gains) >= LEAST_GAIN and len(results) == 1
 
 
@@ -97,6 +101,7 @@ if __name__ == "__main__":
     parser.add_argument("part", choices=["size", "workers"])
     parser.add_argument("--people", type=int)
     parser.add_argument("--replicates", type=int)
+    parser.add_argument("--where", nargs="+", choices=["local", "cluster"], default=["local", "cluster"])
     parser.add_argument("--methods", nargs="+", default=["gformula", "ipw", "dr"])
     given = parser.parse_args()
     print(hardware(), end="\n\n")
