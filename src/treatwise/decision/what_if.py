@@ -27,7 +27,7 @@ def explained(model: DecisionModel, patient: Mapping[str, Any], preferences: Map
         name: [*([True, False] if field.type == "boolean" else field.levels or field.alternatives)]
         for name, field in fields.items()
     }
-    others = {name: [value for value in values if value != patient[name]] for name, values in alternatives.items()}
+    others = {name: {value: 1.0 for value in values if value != patient[name]} for name, values in alternatives.items()}
     size = next((k for k in (3, 2) if count_combinations(others, k) * len(patient) <= MOST_VALUES), 1)
 
     def conclusion(old: Any, new: Any) -> str:

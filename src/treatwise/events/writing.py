@@ -26,4 +26,5 @@ def write_table(db: Database, built: Built, path: Path, as_parquet: bool) -> Non
         else:
             table.write_csv(str(path.absolute()), header=True, use_tmp_file=False)
     except duckdb.IOException as error:
-        raise OSError(errno.EIO, str(error).rpartition(": ")[2]) from None
+        # The system's own words come last, in a message that may itself be inside JSON.
+        raise OSError(errno.EIO, str(error).rpartition(": ")[2].partition('"')[0]) from None

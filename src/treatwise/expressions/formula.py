@@ -95,7 +95,7 @@ def _interacting(text: str, separator: str) -> list[str]:
 
 def _bracketed(text: str) -> str | None:
     """What stands directly inside brackets that enclose the whole text, without quotes or deeper brackets."""
-    inside, depth = [], 0
+    inside, depth = list[str](), 0
     for piece in _PIECES.findall(text):
         if not depth and (inside or piece != "("):
             return None
