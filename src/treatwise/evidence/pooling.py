@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from scipy.special import chdtrc, chdtri, ndtr, stdtr, stdtrit
 
-from treatwise.arrays import Floats
+from treatwise.arrays import Floats, Mask
 from treatwise.errors import InputError, counted, listing, suggestion
 from treatwise.evidence.effect_sizes import MEASURES, RATIOS, Studies, Z
 from treatwise.evidence.reml import between_variances
@@ -131,11 +131,11 @@ def peto(studies: Studies) -> Fit:
     return Fit(float(estimate), float(variance.sum() ** -0.5), variance, max(float(q), 0.0), int(informative.sum()) - 1)
 
 
-def _fit(studies: Studies, method: str, knapp_hartung: bool, reml: float) -> Fit:
+def _fit(studies: Studies, kept: Mask, method: str, knapp_hartung: bool, reml: float) -> Fit:
     with np.errstate(divide="ignore", invalid="ignore"):  # an arm with no event at all; callers look for that
         if method in ("mh", "peto"):
-            return mantel_haenszel(studies) if method == "mh" else peto(studies)
-        return inverse_variance(studies.effects, studies.variances, method, knapp_hartung, reml)
+            return (mantel_haenszel if method == "mh" else peto)(studies.among(kept))
+        return inverse_variance(studies.effects[kept], studies.variances[kept], method, knapp_hartung, reml)
 
 
 def _fits(studies: Studies, method: str, knapp_hartung: bool) -> Iterator[Fit]:
@@ -147,7 +147,7 @@ def _fits(studies: Studies, method: str, knapp_hartung: bool) -> Iterator[Fit]:
             between_variances(studies.effects, studies.variances, block) if method == "reml" else np.zeros(len(block))
         )
         for kept, tau2 in zip(block, reml.tolist(), strict=True):
-            yield _fit(studies.among(kept), method, knapp_hartung, tau2)
+            yield _fit(studies, kept, method, knapp_hartung, tau2)
 
 
 @dataclass(frozen=True)
