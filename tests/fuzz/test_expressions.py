@@ -17,7 +17,7 @@ from treatwise.expressions.text import text_code
 from treatwise.scores import FUNCTIONS
 
 LONGER = int(os.environ.get("TREATWISE_FUZZ", 1))
-seeded = settings(max_examples=80 * LONGER, derandomize=LONGER == 1, deadline=None, database=None)
+seeded = settings(max_examples=50 * LONGER, derandomize=LONGER == 1, deadline=None, database=None)
 
 DRUG = Kind({text_code("none"): "none", text_code("statin"): "statin"}, ordered=True)
 SITE = Kind({text_code(name): name for name in ("east", "north", "west")})

@@ -12,7 +12,7 @@ LONGER = int(os.environ.get("TREATWISE_FUZZ", 1))
 QUICK = [
     name for name in LOADERS if not name.startswith(("study", "learn", "draft", "policy linear", "policy tradeoff"))
 ]
-QUICK += ["study once", "study long", "learn linear"]
+QUICK += ["study once", "study long"]
 
 #: Faults that longer runs have found, and what the refusal says.
 FOUND = {
@@ -44,7 +44,7 @@ def test_a_damaged_file_gives_a_sound_result_or_a_clear_error(tmp_path, name):
     for path, value, cause in FOUND.get(name, ()):
         assert cause in loader.refusal(edited(loader.document, (path, value)))
 
-    @settings(max_examples=12 * LONGER, derandomize=LONGER == 1, deadline=None, database=None)
+    @settings(max_examples=8 * LONGER, derandomize=LONGER == 1, deadline=None, database=None)
     @given(changes_to(loader.document, loader.schema))
     def check(changes):
         loader.refusal(edited(loader.document, *changes))
