@@ -47,7 +47,7 @@ def written(chances: np.ndarray, like: SavedPolicy, path: Path) -> dict[str, str
     return {"policy": str(path)}
 
 
-def main(first: int = 101, seeds: int = 10, methods: str = "ice") -> None:
+def main(first: int = 1001, seeds: int = 20, methods: str = "ice") -> None:
     model, protocol = world(), tomllib.loads(example_named("sepsis").contents()["protocol.toml"].decode())
     optimal = model.optimal()
     tables = {"near": 0.8 * model.clinicians + 0.2 * optimal, "optimal": optimal}
