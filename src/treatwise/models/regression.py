@@ -136,6 +136,9 @@ class Regression:
         size, predictors, scale = len(self.kept), len(curvature), self._scale[self.kept]
         total, z = np.empty((predictors, size, predictors, size)), x[self.kept]
         z -= self._centre[self.kept, None]
+        if predictors == 1 and (curvature >= 0).all():
+            z *= np.sqrt(curvature[0, 0])
+            return z @ z.T / (scale[:, None] * scale)  # a matrix times its own transpose takes half the work
         for j in range(predictors):
             for k in range(j + 1):
                 total[j, :, k] = total[k, :, j] = (z * curvature[j, k]) @ z.T
