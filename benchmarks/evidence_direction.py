@@ -2,6 +2,7 @@
 
 python benchmarks/evidence_direction.py cross-validate DATA   # the training split, by article: for tuning
 python benchmarks/evidence_direction.py validate DATA         # the shipped weights, for reporting only
+python benchmarks/evidence_direction.py answers DATA          # the same with the numbers, and from abstracts alone
 """
 
 import argparse
@@ -10,8 +11,10 @@ import time
 from pathlib import Path
 
 import numpy as np
+from evidence_numbers import abstract_of
 from sklearn.metrics import f1_score
 
+from treatwise.evidence.answering import answer as answered
 from treatwise.evidence.article import Question
 from treatwise.evidence.direction import load_reader
 from treatwise.evidence.direction.corpus import Prompt, is_hit, read_archive, read_prompts
@@ -92,9 +95,28 @@ def validate(data: Path) -> None:
     print(f"swapping the arms mirrors the answer exactly: {mirrored} of {len(prompts)}")
 
 
+def answers(data: Path) -> None:
+    """As `evidence batch` answers: numbers that contradict a direction make it unsure."""
+    prompts = sorted(read_prompts(data / "validation.jsonl.gz"), key=lambda prompt: prompt.pmcid)
+    reader, start = load_reader(), time.process_time()
+    whole = read_archive(data / "articles_validation.tar.xz")
+    for name, articles in (("Full text", whole), ("Abstract", {p: abstract_of(a) for p, a in whole.items()})):
+        found = [answered(reader, articles[prompt.pmcid], prompt.question) for prompt in prompts]
+        print(f"{name}: {len(prompts) / (time.process_time() - start):.0f} questions a CPU second")
+        start, both = time.process_time(), list(zip(prompts, found, strict=True))
+        chances = np.array([[f.direction.probabilities[label] for label in LABELS] for f in found])
+        hits = [any(is_hit(e.passage.text, p.evidence) for e in f.direction.evidence[:1]) for p, f in both]
+        print_scores(prompts, chances, np.array(hits))
+        signs = [f.numbers.direction == p.label for p, f in both if f.numbers.direction and p.label != "no_difference"]
+        doubted = [f.direction.label == p.label for p, f in both if "the other way" in " ".join(f.numbers.warnings)]
+        print(f"abstains: {np.mean([f.direction.abstained for f in found]):.1%}")
+        print(f"numbers with the label's sign: {sum(signs)} of {len(signs)}")
+        print(f"directions that the numbers contradict: {len(doubted)}, of which {sum(doubted)} are right")
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("job", choices=["cross-validate", "validate"])
+    parser.add_argument("job", choices=["cross-validate", "validate", "answers"])
     parser.add_argument("data", type=Path, help="the folder that holds train.jsonl.gz and the article archives")
     arguments = parser.parse_args()
-    (validate if arguments.job == "validate" else cross_validate)(arguments.data)
+    {"cross-validate": cross_validate, "validate": validate, "answers": answers}[arguments.job](arguments.data)

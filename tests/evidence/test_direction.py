@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from treatwise.errors import InputError
+from treatwise.evidence.answering import answer
 from treatwise.evidence.article import Article, Passage, Question, Table
 from treatwise.evidence.direction import load_reader, train, words
 from treatwise.evidence.direction.corpus import is_hit
@@ -186,3 +187,29 @@ def test_training_repeats_exactly_and_keeps_no_article_text(tmp_path):
 def test_training_without_the_data_says_what_to_give(tmp_path):
     with pytest.raises(InputError, match="Evidence Inference folder"):
         train(tmp_path)
+
+
+def test_an_outcome_that_the_article_only_abbreviates_is_found():
+    said = "IL-2 was significantly lower with velorimab than with placebo (p = 0.002)."
+    article = invented(said, "IL-6 did not differ between velorimab and placebo (p = 0.6).")
+    found = load_reader().direction(article, Question("velorimab", "placebo", "Interleukin 2"))
+    assert (found.abstained, found.label, found.evidence[0].passage.text) == (False, "decreased", said)
+    assert (
+        load_reader().direction(invented(FINDINGS[0][0]), Question("velorimab", "placebo", "Interleukin 2")).abstained
+    )
+
+
+@pytest.mark.parametrize(("mean", "is_sure"), [(3.1, True), (5.9, False)])
+def test_a_direction_that_the_numbers_contradict_is_unsure(mean, is_sure):
+    header = ((), ("Velorimab (n = 120)",), ("Placebo (n = 120)",))
+    table = Table("Table 1", "Outcomes", "", header, (("Pain", f"{mean} ± 1.2", "4.5 ± 1.4"),))
+    article = invented(FINDINGS[0][0], "Velorimab significantly reduced pain against placebo.", table=table)
+    found, swapped = (
+        answer(load_reader(), article, Question(*arms, "pain"))
+        for arms in (("velorimab", "placebo"), ("placebo", "velorimab"))
+    )
+    assert found.numbers.values["intervention_mean"].value == mean
+    assert found.sentence.startswith("Unsure") != is_sure
+    assert any("the other way" in warning for warning in found.numbers.warnings) != is_sure
+    assert found.direction.probabilities["decreased"] == swapped.direction.probabilities["increased"]
+    assert sum(found.direction.probabilities.values()) == pytest.approx(1)

@@ -334,3 +334,50 @@ def test_a_ratio_must_be_plainly_of_these_arms_and_this_outcome(said, expected):
 def test_a_table_of_baseline_outcomes_holds_no_result(caption, mean):
     grid = table(ARMS, ("Pain", "3.1 ± 1.2", "4.5 ± 1.4"), caption=caption)
     assert figures(ask(invented(tables=[grid]), "pain", "continuous"))[0] == mean
+
+
+def test_sizes_come_from_the_one_denominator_that_gives_a_columns_percentages():
+    rows = [("Men", "20 (54)", "21 (49)"), ("Nausea", "11 (30)", "30 (70)"), ("Rash", "25 (68)", "17 (40)")]
+    grid = table(("", "Drug", "Placebo"), *rows, ("Pain", "3.1 ± 1.2", "4.5 ± 1.4"))
+    numbers = ask(invented(tables=[grid]), "pain")
+    assert figures(numbers) == (3.1, 1.2, 37, 4.5, 1.4, 43)
+    assert numbers.values["intervention_group_size"].derived
+    too_few = table(("", "Drug", "Placebo"), rows[0], ("Pain", "3.1 ± 1.2", "4.5 ± 1.4"))
+    assert figures(ask(invented(tables=[too_few]), "pain"))[2] is None
+
+
+@pytest.mark.parametrize(("label", "size"), [("Sex (M/F)", 30), ("Sex (M/F), %", None), ("Responders", None)])
+def test_sizes_come_from_the_two_sexes(label, size):
+    grid = table(("", "Drug", "Placebo"), (label, "12/18", "15/17"), ("Pain", "3.1 ± 1.2", "4.5 ± 1.4"))
+    assert figures(ask(invented(tables=[grid]), "pain"))[2] == size
+
+
+def test_a_count_with_its_percentage_is_not_a_size():
+    said = "Stroke was rarer in the drug group (three participants, 6.98%) than with placebo (25 participants, 58.14%)."
+    assert figures(ask(invented(said), "stroke", "binary")) == (3, 43, 25, 43)
+
+
+def test_clusters_are_not_people():
+    said = "Forty villages were randomised to the drug and 40 villages to placebo."
+    assert not ask(invented(methods=[said]), "stroke", "binary").values
+
+
+def test_a_sentence_that_names_no_arm_gives_no_result():
+    numbers = ask(invented("Stroke differed significantly (10% vs 20%, p = 0.01).", methods=[ALLOCATION]), "stroke")
+    assert "intervention_events" not in numbers.values
+
+
+def test_a_rounded_sentence_supports_its_table_and_does_not_rival_it():
+    grid = table(ARMS, ("Pain", "3.12 ± 1.21", "4.48 ± 1.43"))
+    article = invented("Pain was 3.1 ± 1.2 in the drug group and 4.5 ± 1.4 in the placebo group.", tables=[grid])
+    assert figures(ask(article, "pain")) == (3.12, 1.21, 40, 4.48, 1.43, 50)
+
+
+def test_a_clipped_name_is_its_arm():
+    grid = table(("", "Cr gr. (n = 40)", "Pla gr. (n = 50)"), ("Pain", "3.1 ± 1.2", "4.5 ± 1.4"))
+    assert figures(ask(invented(tables=[grid]), "pain", arms=("creatine", "placebo"))) == (3.1, 1.2, 40, 4.5, 1.4, 50)
+
+
+def test_events_from_the_trials_sizes_are_flagged():
+    said = "Stroke was rarer with the drug than with placebo (10% vs 20%)."
+    assert "fewer may have been analysed" in ask(invented(said, methods=[ALLOCATION]), "stroke").warnings[0]

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 from treatwise.errors import InputError
 from treatwise.evidence.article import Article, Question
 from treatwise.evidence.direction import Reader
-from treatwise.evidence.findings import NUMBER_FIELDS, Direction, Numbers
+from treatwise.evidence.findings import NUMBER_FIELDS, Direction, Label, Numbers
 from treatwise.evidence.numbers import extract_numbers
+from treatwise.evidence.numbers.visits import CHANGE
 
 if TYPE_CHECKING:
     from treatwise.language.chat import Chat
@@ -20,6 +21,8 @@ LABELS = {
     "no_difference": "No significant difference",
 }
 UNSURE = 0.6
+_DOUBTED = 0.55
+_OPPOSITE: dict[Label, Label] = {"increased": "decreased", "decreased": "increased"}
 # How the warnings about a second reading begin.
 BY_CHAT, DISAGREES = "Read by a chat model", "The chat model disagrees with the rules"
 NO_REPLY = "The chat model gave no answer"
@@ -95,7 +98,7 @@ class TwoReaders(Reader):
                 numbers = replace(numbers, warnings=[*numbers.warnings, f"{NO_REPLY}: {reply}"])
             else:
                 numbers = with_reply(numbers, shown[k], reply)
-            read[k] = replace(findings[k], numbers=numbers)
+            read[k] = _reconciled(replace(findings[k], numbers=numbers))
         return read
 
     def read_ahead(self, articles: Sequence[Article], question: Question) -> None:
@@ -119,7 +122,24 @@ def by_rules(reader: Reader, article: Article, question: Question) -> Finding:
         if direction.abstained
         else extract_numbers(article, question, direction.evidence)
     )
-    return Finding(question, article, direction, numbers)
+    return _reconciled(Finding(question, article, direction, numbers))
+
+
+def _reconciled(finding: Finding) -> Finding:
+    """A direction that the numbers contradict is never sure: its chance is shared with the opposite one."""
+    direction, numbers = finding.direction, finding.numbers
+    opposite = _OPPOSITE.get(direction.label)
+    # A greater reduction may be printed as the smaller number, so there the sign says nothing.
+    if opposite is None or numbers.direction != opposite or CHANGE.search(finding.question.outcome):
+        return finding
+    both = direction.probabilities[direction.label] + direction.probabilities[opposite]
+    chances = direction.probabilities | {direction.label: _DOUBTED * both, opposite: (1 - _DOUBTED) * both}
+    label = direction.label if chances[direction.label] > chances["no_difference"] else "no_difference"
+    doubt = (
+        f"The wording suggests that the outcome {direction.label}, but these numbers point the other way. Check both."
+    )
+    numbers = replace(numbers, warnings=list(dict.fromkeys([*numbers.warnings, doubt])))
+    return replace(finding, direction=replace(direction, label=label, probabilities=chances), numbers=numbers)
 
 
 def unanswered(why: str) -> dict[str, Any]:

@@ -56,3 +56,17 @@ class Numbers:
     values: dict[str, Quoted] = field(default_factory=dict)  # by `NUMBER_FIELDS`; an unknown one is absent
     ratio: Ratio | None = None
     warnings: list[str] = field(default_factory=list)  # such as a mismatch with the reported percentage or p-value
+
+    @property
+    def direction(self) -> Label | None:
+        """Whether the intervention's mean or risk is the higher or the lower, however slightly."""
+        value = {name: quoted.value for name, quoted in self.values.items()}
+        first, second = [
+            value[f"{arm}_events"] / value[f"{arm}_group_size"]
+            if f"{arm}_events" in value and value.get(f"{arm}_group_size")
+            else value.get(f"{arm}_mean")
+            for arm in ARMS
+        ]
+        if first is None or second is None or first == second:
+            return None
+        return "increased" if first > second else "decreased"

@@ -13,12 +13,14 @@ from treatwise.evidence.findings import ARMS, Evidence, Numbers, Quoted
 from treatwise.evidence.numbers import checks, legends
 from treatwise.evidence.numbers.amounts import in_prose
 from treatwise.evidence.numbers.cells import Sheet, sheets
-from treatwise.evidence.numbers.matching import BASELINE, CHANGE, Matcher, times
+from treatwise.evidence.numbers.matching import Matcher
 from treatwise.evidence.numbers.measures import Arm, counted, measured
 from treatwise.evidence.numbers.results import Pair, Result, p_value
-from treatwise.evidence.numbers.sentences import LONGEST, in_figures, parsed, sentence_pairs
+from treatwise.evidence.numbers.sentences import sentence_pairs
 from treatwise.evidence.numbers.sizes import arm_sizes
 from treatwise.evidence.numbers.tables import Layout, layouts, table_pairs
+from treatwise.evidence.numbers.visits import BASELINE, CHANGE, times
+from treatwise.evidence.numbers.wording import LONGEST, in_figures, parsed
 from treatwise.language.replies import Form
 
 if TYPE_CHECKING:
@@ -260,7 +262,7 @@ def _in_sentence(matcher: Matcher, passage: Passage, said: tuple[ArmReply, ArmRe
         ]
         for each in said
     ]
-    theirs = list(sentence_pairs(matcher, passage, 1.0))
+    theirs = [pair for pair in sentence_pairs(matcher, passage, 1.0) if pair.signs.get("couple", 0) > math.log(0.5)]
     for one, other in product(*places):
         both = [amounts[one][3], amounts[other][3]]
         if touched := [pair for pair in theirs if any(x.amount is y for x in pair.results for y in both)]:

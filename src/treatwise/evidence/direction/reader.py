@@ -1,5 +1,6 @@
 """Answer a question from one article: the passages that bear on it, and the direction that they report."""
 
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from scipy.special import expit
 from treatwise.evidence.article import Article, Question
 from treatwise.evidence.direction import stages
 from treatwise.evidence.direction.candidates import shortlist
+from treatwise.evidence.direction.glossary import abbreviated
 from treatwise.evidence.direction.index import index_article
 from treatwise.evidence.direction.weights import Array, Weights, from_folder
 from treatwise.evidence.findings import Direction, Evidence, Label
@@ -22,6 +24,12 @@ class Reader:
         self._weights = weights
 
     def direction(self, article: Article, question: Question) -> Direction:
+        found = self._read(article, question)
+        if found.abstained and (short := abbreviated(question.outcome, index_article(article))) != question.outcome:
+            return self._read(article, replace(question, outcome=short))
+        return found
+
+    def _read(self, article: Article, question: Question) -> Direction:
         if not article.passages:
             return _finding(np.array([0.3, 0.3, 0.4]), True, [])
         weights, forests = self._weights, self._weights.forests

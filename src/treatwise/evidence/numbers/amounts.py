@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from typing import TypeAlias
 
 from treatwise.evidence.reading import plain
 
@@ -54,6 +55,9 @@ _DECIMAL_COMMA = re.compile(r"(?<=\d),(?=\d{1,2}(?!\d))")
 _LEADING_PERCENT = re.compile(rf"\(% ?({_UNSIGNED})\)")
 
 
+Form: TypeAlias = frozenset[float]
+
+
 @dataclass(frozen=True)
 class Amount:
     value: float  # the leading number
@@ -75,6 +79,19 @@ class Amount:
         if self.is_percent or self.share or self.total:
             return "share"
         return "interval" if self.interval else "bare"
+
+    @property
+    def bracketed(self) -> float | None:
+        """What follows a whole number in brackets, which may be its percentage or its spread."""
+        return None if self.plus_minus or self.decimals else self.spread
+
+    @property
+    def forms(self) -> set[Form]:
+        """Ways to print it that are unlikely to recur by chance, by which a sentence is tied to a table."""
+        value, percent = abs(self.value), self.share[0] if self.share else self.bracketed
+        beside = (self.share and self.share[0], self.spread, self.count, self.total)
+        alone = (figure for figure in (value, percent) if figure and figure % 1 and len(f"{figure:g}") > 3)
+        return {*(frozenset((value, figure)) for figure in beside if figure), *(frozenset((f,)) for f in alone)}
 
 
 def number(text: str) -> float:

@@ -11,10 +11,12 @@ from treatwise.evidence.numbers.amounts import PEOPLE, Amount, agrees, cleaned, 
 from treatwise.evidence.numbers.matching import SIZE
 from treatwise.evidence.numbers.results import PValue, Result, p_value
 
+_HOW_MANY = r"(?:total )?(?:n|no\.?|number|total)(?: of)?"
+_TAKING_PART = "analy[sz]ed|randomi[sz]ed|randomly assigned|enrolled|included|treated|evaluated|studied|assessed"
 _ROLES = {
     "p": r"(?:^|.*\s)p(?:[ -]?val\w*.*|\W*\w?\W*)|p[ (].*|sig\w*\W*",
-    "size": rf"n|no\.?|(?:total|group|sample) (?:n|size)|(?:n|no\.?|number|total)(?: of)? {PEOPLE}(?: \w+ed)?"
-    rf"(?: ?[(,] ?[n%]\)?)?|{PEOPLE}(?: ?[(,] ?n\)?)?|number(?: analy[sz]ed)?|n analy[sz]ed",
+    "size": rf"(?:n|no\.?|number|(?:total|group|sample) (?:n|size|number)|(?:{_HOW_MANY} )?{PEOPLE})"
+    rf"(?: (?:{_TAKING_PART}|in each group|per group))?(?: ?[(,] ?(?:n|no\.|%)\)?)?",
     "spread": r"[(± ]*(?:s\.?d\.?|s\.?e\.?m?\.?|std\.? ?(?:dev|err)\w*\.?|standard (?:deviation|error))\)?",
     "share": r"\(? ?(?:%|percent(?:age)?) ?\)?",
     "aside": r"\(?(?:95 ?% ?(?:ci|confidence interval)|ci|range|iqr|min\w*|max\w*|[tfzu]|[xχ] ?2|χ²|df|es|"
@@ -23,7 +25,7 @@ _ROLES = {
 }
 _ROLE = re.compile("|".join(f"(?P<{name}>{pattern})" for name, pattern in _ROLES.items()), re.IGNORECASE)
 _CONTRAST = re.compile(r"\b(?:vs\.?|versus|between[ -]groups?|group differences?)(?!\w)", re.IGNORECASE)
-_BARE_SIZE = re.compile(r"[A-Za-z] ?\((\d{1,5}|\d{1,3},\d{3})\)$")
+_BARE_SIZE = re.compile(r"[A-Za-z] ?\((\d{1,5}|\d{1,3},\d{3})(?: (?:patients|subjects|cases))?\)$")
 _IN_BRACKETS = re.compile(r"[(\[±] ?([^()\[\]]{1,20})[)\]]?")
 _FIGURE = re.compile(r"[-+<>≤≥=(\[± ]{0,4}\.?\d[^A-Za-z]*|n\.?[sa]\.?|n/a|[-. ]*", re.IGNORECASE)
 _TWO_IN_ONE = re.compile(r"([^()]{1,40}) \(([^()]{1,40})\)")
@@ -34,6 +36,7 @@ _TIME_ONLY = re.compile(r"(?:at )?(?:base-?line|pre|post|before|after|change|wee
 @dataclass
 class Sheet:
     table: Table
+    places: list[str]  # of each row
     rows: dict[int, tuple[str, ...]] = field(default_factory=dict)  # each row's labels, from its heading inwards
     columns: dict[int, tuple[str, ...]] = field(default_factory=dict)
     results: dict[tuple[int, int], Result] = field(default_factory=dict)  # by row and column
@@ -94,7 +97,7 @@ def _has_detail(cell: str) -> bool:
 
 
 def _sheet(table: Table, places: list[str]) -> Sheet:
-    sheet, stub = Sheet(table), _stub_width(table)
+    sheet, stub = Sheet(table, places), _stub_width(table)
     header = list(table.header)
     heading: tuple[str, ...] = ()
     above = [""] * stub

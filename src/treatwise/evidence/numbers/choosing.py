@@ -8,12 +8,14 @@ from treatwise.evidence.direction import words
 from treatwise.evidence.findings import ARMS, Evidence, Numbers, Quoted, Ratio
 from treatwise.evidence.numbers import checks, ratios
 from treatwise.evidence.numbers.candidates import Candidate, candidates
-from treatwise.evidence.numbers.matching import BASELINE, Matcher, times
+from treatwise.evidence.numbers.matching import Matcher
 from treatwise.evidence.numbers.measures import Arm
-from treatwise.evidence.numbers.sentences import findings, in_figures, mentions
+from treatwise.evidence.numbers.sentences import findings
 from treatwise.evidence.numbers.sizes import PAIRED, arm_sizes
 from treatwise.evidence.numbers.tables import layouts
+from treatwise.evidence.numbers.visits import BASELINE, times
 from treatwise.evidence.numbers.weighing import chosen, ranked
+from treatwise.evidence.numbers.wording import in_figures, mentions
 
 _WORTH_A_LOOK = 0.15
 _TURN = re.compile(r"\b(?:but|whereas|while)\b|\balthough\b[^()]{0,200}(?:\([^()]{0,200}\))?,")
@@ -37,7 +39,7 @@ def extract_numbers(article: Article, question: Question, evidence: Sequence[Evi
         if places := [found.pair.results[0].place for chance, found in chances if chance >= _WORTH_A_LOOK]:
             doubts.append(f"No result is sure enough to give. Look at {'; '.join(dict.fromkeys(places))}.")
         return Numbers(question.outcome_type, _values(arms), _ratio(matcher, None), doubts)
-    warnings = [*_checked(best), *(warning for arm in best.arms for warning in arm.warnings)]
+    warnings = [*_checked(best), *(warning for arm in best.arms for warning in (*arm.warnings, *arm.notes))]
     if any(quoted.derived == PAIRED for arm in best.arms for quoted in arm.values.values()):
         warnings.append("The same people seem to be in both arms. Pooling treats the arms as independent.")
     if any(_CLUSTERED.search(p.text) for p in article.passages if p.part in ("title", "abstract")):

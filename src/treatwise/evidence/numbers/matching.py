@@ -8,21 +8,14 @@ from functools import lru_cache
 from treatwise.evidence.article import Article, Question
 from treatwise.evidence.direction import words
 from treatwise.evidence.direction.arms import resolve
+from treatwise.evidence.direction.glossary import glossary
 from treatwise.evidence.direction.index import Index, index_article
 from treatwise.evidence.numbers.amounts import cleaned
+from treatwise.evidence.numbers.visits import BASELINE, CHANGE, is_visit, times
 
-SIZE = re.compile(r"\b[nN] ?[=:] ?(\d{1,3}(?:[, ]\d{3})+(?!\d)|\d{1,7})(?!\.?\d| ?%)")
-BASELINE = re.compile(
-    r"(?<!from )(?<!from the )(?<!vs )(?<!- )(?<!since )"
-    r"\bbase[- ]?line\b(?! ?(?:to|-|and)\b)|\bat the beginning\b|\bpre\b|\bbefore\b|\binitial\b"
-    r"|\bpre-?(?:test|treat|op|interv|train|exerc|study|supp)|\b(?:t|week|day|month|time|visit) ?0\b(?!\.)"
-    r"|^0 ?(?:week|month|day|h|min)|^(?:start|BL|[WMDV]0)\b|\bat (?:entry|admission|enrol|randomi|screening)|\bbasal$",
-    re.IGNORECASE,
+SIZE = re.compile(
+    r"(?:\b(?:[nN]|[Nn]o\.?) ?[=:] ?|(?<=\()(?:n|total) )(\d{1,3}(?:[, ]\d{3})+(?!\d)|\d{1,7})(?!\.?\d| ?%)"
 )
-CHANGE = re.compile(
-    r"\b(?:changes?|differences?|delta|reductions?|decreases?|increases?|gain|improvement)\b|[Δ∆]", re.I
-)
-
 _COUNTING = re.compile(
     r"\b(?:incidence|occurrence|prevalence|proportion|(?:number|percent(?:age)?) of (?:patients|participants|subjects)"
     r"|(?<!heart )(?<!flow )(?<!pulse )(?<!filtration )(?<!respiratory )rates?|risk of|mortality|deaths?|adverse"
@@ -47,22 +40,16 @@ _GENERIC = _STATISTICS | words.stems(
     "cause intake severity loss value total any all experienced reported least more higher lower effect"
 )
 _UNITS = words.stems("mg ml kg g l dl mmol cm mm mmhg ng pg min s sec iu u m2 pmol nmol kcal μg µg μmol bpm points")
-_FILLER = _STATISTICS | _TIMES | _UNITS | words.stems("condition therapy cohort only alone")
+_FILLER = _STATISTICS | _TIMES | _UNITS | words.stems("condition therapy cohort only alone gr")
 _WHEN = words.stems(
     "difference delta reduction decrease increase gain improvement start initial basal study treatment intervention "
     "postoperative preoperative operation surgery first second third last wks hrs mins interim exit midpoint "
     "completion absolute"
 )
-_VISIT = re.compile(
-    r"\b(?:after|post|follow|end|final|interim|midpoint|exit|weeks?|months?|days?|hours?|years?|visit|session"
-    r"|[TWMDV]\d{1,3}|\d{1,3} ?M)"
-    r"(?:\b(?![,)])|-?(?:op|test|treat|interv))",
-    re.IGNORECASE,
-)
 _BRACKETED = re.compile(r"[(\[][^()\[\]]{0,60}[)\]]")
-_DEFINED = re.compile(r"(?<![\w-])([A-Z][\w-]{1,9}) ?[:,=]? ([A-Za-z][^;:,.=]{3,70})")
 _NO_ARM = re.compile(r"\b(?:total|overall|all|both|combined|whole|entire|differences?|effects?)\b", re.IGNORECASE)
 
+_PEOPLE = re.compile(r"\b(?:patients|group)\b")
 _LETTERS = str.maketrans({"α": " alpha ", "β": " beta ", "γ": " gamma "})
 _NUMERALS = {"II": "2", "III": "3", "IV": "4"}
 _ABSENCE = words.stems("no non without none untreated")
@@ -72,19 +59,8 @@ _ROLES = (
     re.compile(r"\b(?:CG|(?i:controls?|comparison|placebo|sham|(?:usual|standard|routine) care))\b"),
 )
 _GENERIC_ARMS = {"intervention": 0, "experimental": 0, "treatment": 0, "control": 1, "controls": 1, "comparison": 1}
-_CUSTOMARY = {
-    **dict.fromkeys(("AE", "AEs"), "adverse events"),
-    **dict.fromkeys(("SAE", "SAEs"), "serious adverse events"),
-    **dict.fromkeys(("QoL", "QOL"), "quality life"),
-    "BP": "blood pressure",
-    "SBP": "systolic blood pressure",
-    "DBP": "diastolic blood pressure",
-    "BMI": "body mass index",
-    "LOS": "length stay",
-    "Hb": "haemoglobin",
-    "CRP": "c reactive protein",
-}
 _NUMBERED = re.compile(r"G\d")
+_GROUP_NAME = re.compile(r"(?:(?:[Gg]roup|[Aa]rm|Gr?\.?) ?\(?)?(I{1,3}|IV|[A-H1-6])\)?(?: group)?")
 _LACKING = re.compile(r"(?:no|non|without)[ -](?!of\b)[a-z]", re.IGNORECASE)
 # Spelt out, these would be taken for "standard" care.
 _SPREAD = re.compile(r"\b(?:SD|SEM?|IQR|CI|(?i:standard (?:deviation|error)s?|standardi[sz]ed))\b")
@@ -101,19 +77,11 @@ _SYNONYMS = [
 ]
 
 
-@lru_cache(maxsize=16)
-def _glossary(article: Article) -> dict[str, tuple[str, ...]]:
-    """Abbreviations that only the tables' footnotes spell out."""
-    found: dict[str, tuple[str, ...]] = {}
-    for table in article.tables:
-        for short, long in _DEFINED.findall(table.footnotes):
-            if not short[1:].islower() and short[0].lower() == long[0].lower():
-                found.setdefault(short, tuple(filter(None, map(words.stem, words.tokens(long)))))
-    return {short: tuple(map(words.stem, long.split())) for short, long in _CUSTOMARY.items()} | found
-
-
 @lru_cache(maxsize=50_000)
 def _tokens(label: str) -> tuple[str, ...]:
+    if name := _GROUP_NAME.fullmatch(SIZE.sub("", cleaned(label)).replace("()", "").strip(" ,")):
+        is_plain = name[0] != name[1] or name[1] in _NUMERALS  # "I" may be the intervention, and "2" a week
+        label = f"group {name[1]}" if is_plain and not _NUMBERED.fullmatch(name[0]) else label
     said = words.tokens(_SPREAD.sub(" ", SIZE.sub(" ", cleaned(label).translate(_LETTERS))))
     return tuple(
         token.rstrip("0").rstrip(".") or "0" if "." in token else _NUMERALS.get(token, token) for token in said
@@ -141,7 +109,7 @@ class Matcher:
     def __init__(self, article: Article, question: Question) -> None:
         self.article, self.question = article, question
         self.index: Index = index_article(article)
-        self._glossary = _glossary(article)
+        self._glossary = glossary(article)
         self._terms: dict[str, frozenset[str]] = {}
         self._leanings: dict[str, int | None] = {}
         texts = (question.intervention, question.comparator)
@@ -149,6 +117,7 @@ class Matcher:
         self._named = {token for text in texts for token in _tokens(text)}
         self._extras: dict[str, frozenset[str]] = {}
         self._affinities: dict[tuple[str, ...], list[float]] = {}
+        self._namings: dict[str, frozenset[str]] = {}
         self._arms = [self._weights(self.terms(text), _FILLER | words.ACTIVE) for text in texts]
         controls = [len((words.CONTROL | _ABSENCE) & arm.keys()) / (len(arm) or 1) for arm in self._arms]
         if not any(controls):
@@ -209,6 +178,12 @@ class Matcher:
         """The share of the outcome that these terms name."""
         named = {own for term, own in self._kin.items() if term in terms}
         return math.fsum(self.outcome[own] for own in named) if named else 0
+
+    def verbatim(self, text: str) -> float:
+        """The share of the outcome's runs of five letters that `text` holds. People ask in the words that they read."""
+        outcome, text = self.question.outcome.lower().strip()[:80], text.lower()
+        runs = {outcome[at : at + 5] for at in range(len(outcome) - 4)} or {outcome}
+        return sum(run in text for run in runs) / len(runs)
 
     def extra(self, label: str) -> frozenset[str]:
         """The words of a label that are neither the question's nor mere units, times and statistics."""
@@ -283,7 +258,20 @@ class Matcher:
             self._leanings[label] = named.pop() if len(named) == 1 else None
         return self._leanings[label]
 
-    def _scores(self, path: tuple[str, ...]) -> list[float]:
+    def _naming(self, label: str) -> frozenset[str]:
+        """A label's terms, with the arm's word in place of a clipped one: "Pla" for placebo."""
+        if label not in self._namings:
+            found = set(self.terms(label))
+            known = self._arms[0].keys() | self._arms[1].keys()
+            for term in found - known - _FILLER:
+                whole = [word for word in known if word.startswith(term)]
+                if len(whole) == 1 and len(term) > 1 and term.isalpha() and term in map(str.lower, _tokens(label)):
+                    found = found - {term} | {whole[0]}
+            self._namings[label] = frozenset(found)
+        return self._namings[label]
+
+    def affinities(self, path: tuple[str, ...]) -> list[float]:
+        """How well these labels name each arm, from about -1 to 2."""
         if path not in self._affinities:
             named = [label for label in path if len(label) < 160 and self._may_name_arm(label)]
             is_lacking = any(map(_LACKING.match, path))
@@ -291,8 +279,9 @@ class Matcher:
         return self._affinities[path]
 
     def _may_name_arm(self, label: str) -> bool:
-        terms = self.terms(label) - _STATISTICS
-        return not all(map(terms.isdisjoint, self._arms)) or self.leaning(label) is not None
+        terms = self._naming(label) - _STATISTICS
+        is_group = any(term.startswith("group_") for term in terms)
+        return is_group or not all(map(terms.isdisjoint, self._arms)) or self.leaning(label) is not None
 
     def _affinity(self, path: Sequence[str], labels: list[str], arm: int) -> float:
         mine, other = self._arms[arm], self._arms[1 - arm]
@@ -302,22 +291,40 @@ class Matcher:
         is_denied = any(terms - _FILLER and terms - _FILLER <= active | words.ACTIVE for terms in lacking)
         if is_denied and self.is_controlled and _ABSENCE.isdisjoint(active):
             return float(arm != self.experimental)
-        terms = frozenset().union(*map(self.terms, labels))
-        own = {term: weight for term, weight in mine.items() if term not in other}
-        foreign = {term: weight for term, weight in other.items() if term not in mine}
-        told = sum(weight for term, weight in own.items() if term in terms) / (sum(own.values()) or 1)
-        against = sum(weight for term, weight in foreign.items() if term in terms) / (sum(foreign.values()) or 1)
-        shared = sum(weight for term, weight in mine.items() if term in terms and term in other)
+        terms = frozenset().union(*map(self._naming, labels))
+        told, against, shared = self._overlap(terms, arm)
         leanings = {self.leaning(label) for label in labels} - {None}
         lean = 0.4 * ((arm in leanings) - (1 - arm in leanings))
-        if told <= 0.1 and lean <= 0 and (own or not shared):
+        said = terms - _FILLER - words.ACTIVE
+        # A label that holds nothing but this arm's words, such as "group C", names it however long its description.
+        is_its_own = lean >= 0 and said <= mine.keys() and not all(t in other or words.is_number(t) for t in said)
+        defined = max((self._defined(term, arm) for term in terms if term.startswith("group_")), default=0)
+        if told <= 0.1 and lean <= 0 and defined < 0.4 and not is_its_own and (mine.keys() - other or not shared):
             return 0
         extra = [term for term in terms - _FILLER if term not in mine and not words.is_number(term)]
-        return told - against + lean + 0.4 * shared - 0.04 * min(len(extra), 4)
+        return told - against + lean + 0.4 * (shared + defined) + 0.25 * is_its_own - 0.04 * min(len(extra), 4)
+
+    def _overlap(self, terms: frozenset[str], arm: int) -> tuple[float, float, float]:
+        """The shares that `terms` hold of this arm's own words, of the other's, and of those common to both."""
+        mine, other = self._arms[arm], self._arms[1 - arm]
+        told, against = (
+            math.fsum(weight for term, weight in one.items() if term in terms and term not in two)
+            / (math.fsum(weight for term, weight in one.items() if term not in two) or 1)
+            for one, two in ((mine, other), (other, mine))
+        )
+        return told, against, math.fsum(weight for term, weight in mine.items() if term in terms and term in other)
+
+    def _defined(self, name: str, arm: int) -> float:
+        """How well the words around the first mentions of "group B" describe this arm, from -1 to 1."""
+        fits = [
+            (told - against if self._arms[arm].keys() - self._arms[1 - arm] - _ALONE else shared - against)
+            for told, against, shared in (self._overlap(window, arm) for window in self.index.groups.get(name, ()))
+        ]
+        return (max(fits) + math.fsum(fits) / len(fits)) / 2 if fits else 0
 
     def arms_of(self, paths: Sequence[Sequence[str]], by_elimination: bool = True) -> list[int | None]:
         """The arm of each of a table's columns, or rows. Only the best fit counts, since a trial may have more arms."""
-        scores = [self._scores(tuple(path)) for path in paths]
+        scores = [self.affinities(tuple(path)) for path in paths]
         best = [max((s[arm] for s in scores if s[arm] > s[1 - arm]), default=0) for arm in (0, 1)]
         found = [
             next((arm for arm in (0, 1) if s[arm] > max(0.15, s[1 - arm], best[arm] - 0.03)), None) for s in scores
@@ -339,13 +346,13 @@ class Matcher:
     def sureness(self, path: Sequence[str], arm: int) -> float:
         """How plainly the labels name this arm and not the other, from 0 to 1."""
         is_defined = {self.leaning(label) for label in path if len(label) < 160} - {None} == {arm}
-        return min(max(self._scores(tuple(path))[arm], 0.7 * is_defined), 1)
+        return min(max(self.affinities(tuple(path))[arm], 0.7 * is_defined), 1)
 
     def _with_other_arm(self, paths: Sequence[Sequence[str]], found: list[int | None], known: int) -> list[int | None]:
         """Where just two groups are shown, the one that is left over is the other arm."""
         taken = {label for path, arm in zip(paths, found, strict=True) if arm is not None for label in path}
         names = [
-            frozenset(term for label in path if label not in taken for term in self.terms(label)) - _FILLER
+            frozenset(term for label in path if label not in taken for term in self._group_terms(label))
             if arm is None and not any(_NO_ARM.search(label) for label in path)
             else frozenset()
             for path, arm in zip(paths, found, strict=True)
@@ -355,26 +362,12 @@ class Matcher:
             return found
         return [1 - known if name else arm for name, arm in zip(names, found, strict=True)]
 
+    def _group_terms(self, label: str) -> frozenset[str]:
+        """ "Patients" names a group, though its only word is a stop word."""
+        return self.terms(label) - _FILLER or frozenset(_PEOPLE.findall(label.lower()))
+
     def _is_spoken_of(self, arm: int) -> bool:
         """An arm that the article never speaks of is not the one left over."""
         mine = self._arms[arm]
         spoken = sum(weight for term, weight in mine.items() if term in self.index.frequency)
         return spoken > 0.5 or not words.CONTROL.isdisjoint(mine)
-
-
-_UNIT_DAYS = {"mi": 1 / 1440, "h": 1 / 24, "ho": 1 / 24, "hr": 1 / 24, "d": 1, "da": 1, "w": 7, "we": 7, "wk": 7}
-_UNIT_DAYS |= {"mo": 30.4, "y": 365, "ye": 365, "yr": 365}
-_TIME_UNIT = r"(min(?:ute)?s?|h|hrs?|hours?|d|days?|w|wks?|weeks?|mo|months?|y|yrs?|years?)"
-_TIME = re.compile(rf"(?<![\d.])(\d{{1,4}}(?:\.\d)?)(?:st|nd|rd|th)?[ -]?{_TIME_UNIT}\b|\b{_TIME_UNIT} ?(\d{{1,4}})\b")
-
-
-@lru_cache(maxsize=50_000)
-def is_visit(label: str) -> bool:
-    return bool(times(label) or _VISIT.search(label) or BASELINE.search(label) or CHANGE.search(label))
-
-
-@lru_cache(maxsize=50_000)
-def times(text: str) -> frozenset[float]:
-    """The times that the text names, in days."""
-    found = _TIME.findall(cleaned(text).lower())
-    return frozenset(round(float(a or d) * _UNIT_DAYS[(b or c)[:2]], 3) for a, b, c, d in found)

@@ -15,6 +15,7 @@ from treatwise.evidence.numbers.results import Pair, Result
 class Arm:
     values: dict[str, Quoted] = field(default_factory=dict)  # by a field's name without its arm
     warnings: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # assumptions, which unlike warnings cast no doubt on the reading
     is_confirmed: bool = False  # a count agrees with its printed percentage
     is_assumed: bool = False  # nothing says that the spread is a standard deviation
 
@@ -101,7 +102,9 @@ def _from_percent(result: Result, sizes: list[Quoted]) -> Arm | None:
     if len(fitting) != 1:
         why = "could be more than one count" if fitting else "is not a whole number of people"
         return Arm({"group_size": size}, [f"{working} {why}, so the events are withheld."])
-    return Arm({"events": Quoted(fitting[0], result.quote, result.place, working), "group_size": size})
+    doubts = ["The events are worked out from percentages and the trial's sizes, though fewer may have been analysed."]
+    events = Quoted(fitting[0], result.quote, result.place, working)
+    return Arm({"events": events, "group_size": size}, notes=doubts * (not result.size and not result.amount.total))
 
 
 def measured(result: Result, pair: Pair, stated: list[Quoted], convention: str) -> Arm | None:

@@ -2,50 +2,21 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
-from functools import lru_cache
 
-from treatwise.evidence.article import Article, Passage
-from treatwise.evidence.direction import words
-from treatwise.evidence.direction.index import DISCUSSION, INTRODUCTION, METHODS, index_article
+from treatwise.evidence.direction.index import METHODS
 from treatwise.evidence.findings import Quoted
 from treatwise.evidence.numbers.amounts import PEOPLE
 from treatwise.evidence.numbers.cells import sheets, size_in
-from treatwise.evidence.numbers.matching import SIZE, Matcher
-from treatwise.evidence.numbers.sentences import LONGEST, in_figures, mentions
-from treatwise.evidence.numbers.tables import Layout, is_of_subgroup, table_sizes
+from treatwise.evidence.numbers.matching import Matcher
+from treatwise.evidence.numbers.stated_sizes import allotted_sizes, likely_sizes
+from treatwise.evidence.numbers.tables import Layout, implied_sizes, is_of_subgroup, table_sizes
+from treatwise.evidence.numbers.visits import is_visit
+from treatwise.evidence.numbers.wording import in_figures
 
 PAIRED = "the same people are in both arms"
 _N = r"(?<![\w.,/-])(\d{1,3}(?:,\d{3})+|\d{1,6})(?![.,]?\d)"
-_LEAST_SUPPORT = 0.45
-_HINT = re.compile(r"[nN]\s?[=:]|group|random|assigned|allocated|\barms?\b")
-_PLANNED = re.compile(
-    r"\bpower\b|sample size|required|needed|would|to detect|drop|withdr|lost to|exclu|discontinu|\bdied\b"
-    r"|minimum of|at least \d|subgroup|subset"
-)
-_COUNTED = re.compile(_N)
-_CLUSTERS = re.compile(
-    r"\d (?:\w{1,20} )?(?:villages|clusters|schools|classes|practices|clinics|hospitals|facilities|communities|wards)"
-    r" (?:per|each|in each|were (?:random|assign|alloc)|to )"
-)
-_ALLOTTED = re.compile(r"random|assign|allocat|enrol|includ|divided|analy[sz]|complet|consist|compris|recruit")
-_EACH = re.compile(
-    rf"{_N}(?: \w+)? (?:(?:in|for|to) each|per) (?:\w+ )?(?:group|arm)"
-    rf"|(?:groups|arms) of {_N}(?: {PEOPLE}| each| and|[.,])"
-    rf"|\b[nN] ?= ?{_N},? (?:each|per group|in each|for each)|each (?:group|arm) (?:\w+ ){{1,2}}{_N} {PEOPLE}"
-    rf"|\b[nN] ?= ?{_N} ?/ ?(?:group|arm)|{_N} {PEOPLE} (?:in )?each\b"
-)
-_BEFORE_ARM = re.compile(
-    rf"{_N}(?: (?:\w+ )?{PEOPLE})?(?: (?:were|was))?(?: randomly)?"
-    r"(?: (?:assigned|allocated|randomi[sz]ed|included|enrolled))?"
-    r" (?:in|to|into|received|receiving|underwent|from) ((?:(?!and\b)[^\s,;()]{1,30} ?){1,5})"
-)
-_AFTER_ARM = re.compile(rf"(?:\(|, |: ){_N} {PEOPLE}(?! and \d)")
-_GROUP_OF = re.compile(
-    r"((?:(?!and )[\w-]{1,30} ){0,2}(?:[Gg]roup|arm)(?: [A-Z\d]{1,3})?)(?: \([^()]{1,40}\))?"
-    rf" (?:of|consisted of|comprised(?: of)?|included|contained|had|with) {_N}(?! ?%)"
-    rf"((?: (?!and )[a-zA-Z-]{{1,30}}){{1,6}})"
-)
+LEAST_SUPPORT = 0.57
+_LEAST_RIVAL = 0.25  # a size this likely is tried against percentages, and keeps the first from being certain
 _EVERYONE = re.compile(
     rf"{_N}(?! (?:h|min|hours?|days?|weeks?|months?|years?)\b)(?: [a-zA-Z,-]{{1,20}}){{0,3}}"
     rf" (?:{PEOPLE}|males|females)\b"
@@ -62,54 +33,16 @@ _SEVERAL_GROUPS = re.compile(r"andomi|groups|placebo")
 _SEXES = re.compile(r"\b(?:women|men|females|males|girls|boys)\b")
 _UNION = re.compile(r" or |;")
 _EVERY_GROUP = re.compile(r"\b(?:total|overall|all)\b", re.IGNORECASE)
-_BREAK = re.compile(r"[;,)](?! ?$)| (?:or|and|vs\.?|versus|than|with) (?!$)")
 
 
-@lru_cache(maxsize=16)
-def _statements(article: Article) -> list[tuple[Passage, int, tuple[str, ...], float]]:
-    """Each stated size, with the phrases that may name its arm (none if it holds for every arm) and its weight."""
-    found: list[tuple[Passage, int, tuple[str, ...], float]] = []
-    for passage, section in zip(article.passages, index_article(article).sections, strict=True):
-        is_elsewhere = section in (INTRODUCTION, DISCUSSION) and passage.part != "abstract"
-        if is_elsewhere or passage.row is not None or len(passage.text) > LONGEST or not _HINT.search(passage.text):
-            continue
-        if passage.place.endswith("headings") or _PLANNED.search(passage.text.lower()):
-            continue
-        text = in_figures(passage.text)
-        if not _COUNTED.search(text) or _CLUSTERS.search(text):
-            continue
-        is_allotted = bool(_ALLOTTED.search(text.lower()))
-        sizes: list[tuple[str, tuple[str, ...], float]] = []
-        sizes += [(next(filter(None, match.groups())), (), 0.9) for match in _EACH.finditer(text)]
-        done = 0
-        for match in SIZE.finditer(text) if SIZE.search(text) else _AFTER_ARM.finditer(text):
-            before = text[max(done, match.start() - 110) : match.start()].rstrip("([,; ")
-            sizes.append((match[1], (_BREAK.split(before)[-1], before), 1.0 if is_allotted else 0.7))
-            done = match.end()
-        sizes += [(match[2], (f"{match[1]} {match[3]}",), 0.9) for match in _GROUP_OF.finditer(text)]
-        # Beside "n = 30" and "n = 27", the "57 were assigned to the drug" is everyone.
-        if is_allotted and len(SIZE.findall(text)) < 2:
-            sizes += [(match[1], (match[2],), 0.8) for match in _BEFORE_ARM.finditer(text)]
-        trust = 0.4 if passage.part in ("figure", "table") else 1
-        found += [(passage, int(re.sub(r"\D", "", size)), names, trust * weight) for size, names, weight in sizes]
-    return found
-
-
-def _in_prose(matcher: Matcher) -> Iterator[tuple[int, Quoted, float]]:
-    by_passage = defaultdict(list)
-    for passage, count, names, weight in _statements(matcher.article):
-        if count > 2:
-            by_passage[passage].append((Quoted(count, passage.text, passage.place), names, weight))
-    for stated in by_passage.values():
-        yield from ((arm, size, weight) for size, names, weight in stated if not names for arm in (0, 1))
-        stated = [statement for statement in stated if statement[1]]
-        arms = matcher.arms_of([names[:1] for _, names, _ in stated], by_elimination=False)
-        for (size, names, weight), arm in zip(stated, arms, strict=True):
-            if arm is None and len(stated) == 2:
-                named = {arm for _, arm in mentions(matcher, words.tokens(names[-1]))}
-                arm = named.pop() if len(named) == 1 else None
-            if arm is not None:
-                yield arm, size, weight * (1 if {0, 1} <= set(arms) else 0.5)
+def _in_prose(matcher: Matcher) -> list[tuple[int, Quoted, float]]:
+    """Each size, by arm, with its best chance."""
+    said = allotted_sizes(matcher) + likely_sizes(matcher)
+    votes: dict[tuple[int, float], tuple[int, Quoted, float]] = {}
+    for chance, *both in sorted(said, key=lambda item: -item[0]):
+        for arm, size in enumerate(both):
+            votes.setdefault((arm, size.value), (arm, size, chance))
+    return list(votes.values())
 
 
 def _all_alike(matcher: Matcher) -> Quoted | None:
@@ -119,9 +52,10 @@ def _all_alike(matcher: Matcher) -> Quoted | None:
     for sheet in sheets(matcher.article):
         place = f"{sheet.table.label or 'Table'}, heading"
         named = {labels for labels in sheet.columns.values() if not any(map(_EVERY_GROUP.search, labels))}
-        if sizes := [size for labels in sorted(named) if (size := size_in(labels, place))]:
-            is_alike = len({size.quote for size in sizes}) > 1 and len({size.value for size in sizes}) == 1
-            return sizes[0] if is_alike and all("roup" in size.quote for size in sizes) else None
+        if sized := {labels: size for labels in sorted(named) if (size := size_in(labels, place))}:
+            groups = {tuple(label for label in labels[:2] if not is_visit(label)) for labels in sized} - {()}
+            is_alike = len(groups) > 1 and len({size.value for size in sized.values()}) == 1
+            return next(iter(sized.values())) if is_alike else None
     return None
 
 
@@ -148,7 +82,7 @@ def arm_sizes(matcher: Matcher, layouts: list[Layout]) -> list[list[Quoted]]:
     part = _SUBGROUP.search(matcher.question.outcome)
     if part and set(_SEXES.findall(matcher.article.title.lower())) != {part[1]}:
         return [[], []]  # the trial's sizes are not those of its women or its men
-    votes = list(_in_prose(matcher))
+    votes = _in_prose(matcher)
     weight = 5.0  # the first table is most often of everyone
     for layout in layouts:
         stated = {(arm, size.value): size for arm, size in table_sizes(layout)}
@@ -157,7 +91,11 @@ def arm_sizes(matcher: Matcher, layouts: list[Layout]) -> list[list[Quoted]]:
         share *= 0.25 if is_of_subgroup(layout) else 1
         votes += [(arm, size, share) for (arm, _), size in stated.items()]
         weight = 4.0 if stated else weight
-    is_stated = {arm for arm, _, weight in votes if weight >= _LEAST_SUPPORT} == {0, 1}
+        if not stated and not is_of_subgroup(layout):
+            implied = {(arm, size.value): size for arm, size in implied_sizes(layout)}
+            if sorted(arm for arm, _ in implied) == [0, 1]:
+                votes += [(arm, size, 1) for (arm, _), size in implied.items()]
+    is_stated = {arm for arm, _, weight in votes if weight >= LEAST_SUPPORT} == {0, 1}
     if not is_stated and (size := _all_alike(matcher) or _from_total(matcher)):
         votes = [(arm, size, 1) for arm in (0, 1)]
     ranked, strongest = [], []
@@ -170,9 +108,11 @@ def arm_sizes(matcher: Matcher, layouts: list[Layout]) -> list[list[Quoted]]:
                 first.setdefault(size.value, size)
         order = sorted(support, key=support.__getitem__, reverse=True)
         strongest.append(max(support.values(), default=0))
-        ranked.append([first[value] for value in order if support[value] >= _LEAST_SUPPORT])
+        ranked.append([first[value] for value in order if support[value] >= _LEAST_RIVAL])
     # One arm's size alone, or two far apart on weak evidence, is more often a miscount than the design.
-    if not all(ranked):
+    if min(strongest) < LEAST_SUPPORT:
         return [[], []]
-    smaller, larger = sorted(sizes[0].value for sizes in ranked)
+    best = [sizes[0].value for sizes in ranked]
+    ranked = [[sizes[0], *(size for size in sizes[1:] if size.value not in best)] for sizes in ranked]
+    smaller, larger = sorted(best)
     return ranked if larger <= 4 * smaller or min(strongest) >= 0.7 else [[], []]

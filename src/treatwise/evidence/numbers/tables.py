@@ -7,8 +7,10 @@ from dataclasses import dataclass, replace
 
 from treatwise.evidence.findings import Quoted
 from treatwise.evidence.numbers.cells import Sheet, sheets, size_in
-from treatwise.evidence.numbers.matching import BASELINE, CHANGE, Matcher, is_visit, times
+from treatwise.evidence.numbers.denominators import by_sex, implied_size
+from treatwise.evidence.numbers.matching import Matcher
 from treatwise.evidence.numbers.results import Pair, PValue, Result
+from treatwise.evidence.numbers.visits import BASELINE, CHANGE, is_visit, times
 
 _AT_ENTRY = re.compile(r"base-?line|demograph|characteristics|on admission", re.IGNORECASE)
 _LATER = re.compile(
@@ -22,7 +24,6 @@ _AGE = re.compile(r"(?:mean |median |maternal )?age\b", re.IGNORECASE)
 _MARK = re.compile(r"\^([a-z])\b|([*†‡§¶])")
 _NEGATED = re.compile(r"(?:no|none|not|absent|without|never|nil|missing)\b(?![.,]| of| ?\(?%)|negative$", re.I)
 _AFFIRMED = re.compile(r"(?:yes|present|with|events?)\b|positive$", re.IGNORECASE)
-_MODEL = re.compile(r"regression|correlat|coefficient|associat|predict|β|\bbeta\b|effect size", re.IGNORECASE)
 _PERIOD = re.compile(r"(?:before|pre|(?P<after>after|post))\b(?P<of>.*)", re.IGNORECASE)
 _WHOLE = re.compile(r"(?:overall|total|any|all|whole|ITT|intent\w*)\b", re.IGNORECASE)
 _PART = re.compile(r"sub-?group|subset|stratifi|post[ -]hoc|per[ -]protocol|sensitivity analys", re.IGNORECASE)
@@ -102,6 +103,18 @@ def table_sizes(layout: Layout) -> Iterator[tuple[int, Quoted]]:
             yield layout.arms[key[not layout.in_rows]], size
 
 
+def implied_sizes(layout: Layout) -> Iterator[tuple[int, Quoted]]:
+    """Each arm's size, where a table does not state it but its cells imply it."""
+    sheet, table = layout.sheet, layout.sheet.table
+    for at, arm in layout.arms.items():
+        own = [result for key, result in sheet.results.items() if key[not layout.in_rows] == at]
+        if size := implied_size(own):
+            yield arm, size
+        elif not layout.in_rows and at < len(table.header):
+            sums = (by_sex(row[0], row[at], sheet.places[k]) for k, row in enumerate(table.rows))
+            yield from ((arm, size) for size in sums if size)
+
+
 def table_pairs(matcher: Matcher, layout: Layout, hinted: Collection[str]) -> Iterator[list[Pair]]:
     """For each subject that may be the outcome, its results at each visit, the wanted one first.
 
@@ -135,6 +148,7 @@ def table_pairs(matcher: Matcher, layout: Layout, hinted: Collection[str]) -> It
             if signs["baseline"] and not matcher.wants_baseline:
                 continue
             is_change = any(CHANGE.search(label) for label in every)
+            signs |= {"a change unasked": is_change and not matcher.wants_change, "a visit": any(map(is_visit, every))}
             # Later rows are later visits only where they name a time; otherwise the first is the main result.
             lateness = [k if any(map(is_visit, said)) else -k for k, said in ((order, along[one]), (position, labels))]
             rank = (-signs["baseline"], signs["asked time"], -signs["other time"], is_change == matcher.wants_change)
@@ -163,7 +177,6 @@ def _table_signs(matcher: Matcher, layout: Layout) -> dict[str, float]:
         "entry table": (is_of_entry and not _LATER.search(table.caption)) and not matcher.wants_baseline,
         "describes people": has_age and not matcher.wants_baseline,
         "subgroup": is_of_subgroup(layout),
-        "model": bool(_MODEL.search(table.caption)),
         "caption": matcher.cover(matcher.terms(table.caption)),
     }
 
@@ -174,7 +187,8 @@ def _label_signs(matcher: Matcher, row: list[str], column: list[str], around: fr
     is_yes = bool(_AFFIRMED.match(inner))
     extra = matcher.extra(inner).union(*map(matcher.extra, column))
     return {
-        "labels": matcher.cover(named),
+        "innermost": matcher.cover(matcher.terms(inner)),
+        "labels verbatim": matcher.verbatim(" ".join(labels)),
         "table gap": matcher.gap(named | around),
         "other words": min(len(extra), 3) / 3,
         "category": not matcher.cover(matcher.terms(inner)) and not is_visit(inner) and len(row) > 1 and not is_yes,

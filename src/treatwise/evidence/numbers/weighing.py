@@ -2,13 +2,12 @@
 
 import json
 import math
-from collections import defaultdict
 from functools import cache
 from pathlib import Path
 
 from treatwise.evidence.numbers.candidates import Candidate
 
-LEAST_CHANCE, LEAST_LEAD = 0.4, 1.5
+LEAST_CHANCE, LEAST_LEAD = 0.45, 1.5
 WEIGHTS = Path(__file__).with_name("weights.json")
 
 
@@ -20,14 +19,15 @@ def _shipped() -> dict[str, float]:
 def ranked(found: list[Candidate], weights: dict[str, float] | None = None) -> list[tuple[float, Candidate]]:
     """Each distinct answer with its chance, the likeliest first, and its fullest reading."""
     weights = weights or _shipped()
-    answers = defaultdict(list)
+    answers: list[list[tuple[float, Candidate]]] = []
     for candidate in found:
         score = math.fsum(weights[name] * value for name, value in candidate.signs.items())
-        answers[candidate.answer].append((math.exp(score), candidate))
-    total = 1 + math.fsum(odds for readings in answers.values() for odds, _ in readings)
+        if (same := next((some for some in answers if candidate.repeats(some[0][1])), None)) is None:
+            answers.append(same := [])
+        same.append((math.exp(score), candidate))
+    total = 1 + math.fsum(odds for readings in answers for odds, _ in readings)
     chances = [
-        (math.fsum(odds for odds, _ in readings) / total, max(readings, key=_fullness)[1])
-        for readings in answers.values()
+        (math.fsum(odds for odds, _ in readings) / total, max(readings, key=_fullness)[1]) for readings in answers
     ]
     return sorted(chances, key=lambda item: -item[0])
 
