@@ -159,10 +159,11 @@ class Files:
     def check_given(self, known: list[str]) -> None:
         """Refuse a frame that stands for no table, since the file would be read in its place."""
         names = {folded(name): name for name in known} | self._asked
-        for name in self._given.keys() - names.keys() - self._contents.keys():
-            raise InputError(
-                f"`tables` has '{name}', which is no table of the source. {suggestion(name, names.values())}"
-            )
+        for name in self._given.keys() - names.keys():
+            if name not in self._contents:  # asked last, since it walks the source's folder
+                raise InputError(
+                    f"`tables` has '{name}', which is no table of the source. {suggestion(name, names.values())}"
+                )
 
     def _protect(self, source: object) -> None:
         if not isinstance(source, Path):
@@ -228,7 +229,7 @@ class Files:
             level, nearer = [path for path in paths if path.is_dir()], set(found)
             for path in paths:
                 named = _TABLE_FILE.fullmatch(path.name)
-                if (named or path in level) and (name := folded(named[1] if named else path.name)) not in nearer:
+                if (named or path.is_dir()) and (name := folded(named[1] if named else path.name)) not in nearer:
                     found[name].append((path, None))
         return dict(found)
 
