@@ -11,7 +11,7 @@ BESIDE = version("medspacy")
 CASES = ((1_000, 3), (150, 80))
 NAMES = {
     "hypertension": ("hypertension", "high blood pressure", "HTN"),
-    "diabetes": ("diabetes", "diabetes mellitus", "T2DM"),
+    "diabetes": ("diabetes", "diabetes mellitus", "type 2 diabetes"),
     "heart_failure": ("heart failure", "CHF"),
     "prior_stroke": ("stroke", "CVA"),
     "atrial_fibrillation": ("atrial fibrillation", "afib"),
@@ -61,12 +61,13 @@ def ours(count: int, others: int) -> dict:
 
 
 def theirs(count: int, others: int) -> dict:
-    import medspacy
-    from loguru import logger
+    import spacy
     from medspacy.ner import TargetRule
 
-    logger.remove()  # its sentence splitter otherwise logs every token
-    nlp = medspacy.load()
+    # Its default pipeline splits sentences by PyRuSH, which is far slower and which these tidy notes do not need.
+    nlp = spacy.blank("en")
+    for step in ("sentencizer", "medspacy_target_matcher", "medspacy_context"):
+        nlp.add_pipe(step)
     nlp.get_pipe("medspacy_target_matcher").add([TargetRule(name, field) for field in NAMES for name in NAMES[field]])
 
     def own(mention) -> bool:

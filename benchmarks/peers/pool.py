@@ -52,7 +52,9 @@ def pymare(path: str, full: bool) -> dict:
     a, c, n1, n2 = np.loadtxt(path, delimiter=",", skiprows=1).T
 
     def fit(y: np.ndarray, v: np.ndarray):
-        return VarianceBasedLikelihoodEstimator("REML").fit_dataset(Dataset(y, v)).summary()
+        # By default it would apply Knapp-Hartung.
+        estimator = VarianceBasedLikelihoodEstimator("REML", small_sample_correction="wald")
+        return estimator.fit_dataset(Dataset(y, v)).summary()
 
     def pooled() -> list[float]:
         y, v = np.log(a / n1 * n2 / c), 1 / a - 1 / n1 + 1 / c - 1 / n2
