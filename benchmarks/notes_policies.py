@@ -1,23 +1,29 @@
 """How much bias the notes remove, end to end, and what a policy learned from them truly gains, on simulated cohorts.
 
-python benchmarks/notes_policies.py [--phrasings fresh] [--seeds 11 12 13] [--people 6000] [--features tfidf]
+python benchmarks/notes_policies.py [--phrasings plans] [--seeds 11 12 13] [--people 6000] [--features tfidf]
 """
 
 import argparse
+import json
 import re
 import tempfile
 import tomllib
+from dataclasses import replace
 from importlib.resources import files
+from itertools import product
 from pathlib import Path
 
 import notes_phrasings
 import notes_phrasings_fresh
+import notes_phrasings_plans
 import polars as pl
 from measuring import hardware, print_header, print_row
 
 import treatwise
 from treatwise.examples.statin_notes import phrasings
 from treatwise.examples.statin_notes.world import world
+from treatwise.protocol.reading import read_protocol
+from treatwise.workflows.planning import tabular
 
 EXAMPLE = files("treatwise.examples") / "statin_notes"
 FIELDS = str(EXAMPLE / "fields.toml")
@@ -25,6 +31,7 @@ BANKS = {
     "example": phrasings.PHRASINGS,
     "development": notes_phrasings.PHRASINGS,
     "fresh": notes_phrasings_fresh.PHRASINGS,
+    "plans": notes_phrasings_plans.PHRASINGS,
 }
 # Few imputations, since only the estimates are wanted here. notes_correction.py measures the intervals.
 ANALYSIS = {"methods": ["dr"], "learner": "ensemble", "bootstrap": 0, "reference": "drug=none", "imputations": 2}
@@ -49,13 +56,28 @@ def protocol_for(inputs, folder, checked):
     return keys
 
 
-def with_plan_named(keys, bank):
-    """What a failed `plan_leak` asks of the user: the plan's headings, and a phrase for each way of giving nothing."""
-    note = keys["text"]["note"]
-    note["plan_headings"] = re.findall(r"[^{|}:]+", "|".join(bank["plan heading"]))
-    phrases = [max(re.split(r"\{.*?\}|\b(?:[Hh]e|[Hh]is|him)\b|[.,;]", told), key=len) for told in bank["told none"]]
-    note["plan"]["drug"]["words"]["none"] = [phrase.strip() for phrase in phrases if "statin" not in phrase]
-    return keys
+def accepted(keys, table):
+    """The refusals met, after each of which the message's `plan_phrases` are copied into the protocol."""
+    for refusals in range(5):
+        try:
+            treatwise.check(keys, table)
+        except treatwise.InputError as refusal:
+            keys["text"]["note"]["plan_phrases"] = json.loads(re.search(r"phrases = (\[.*?\])", str(refusal))[1])
+        else:
+            return refusals
+    raise SystemExit("The suggested phrases never removed the plan.")
+
+
+def holding(bank, topics, notes):
+    """The share of notes with a sentence on these topics."""
+    lines = (line for topic in bank if topic.startswith(topics) for line in bank[topic])
+    spelt = {"".join(x) for line in lines for x in product(*(part.split("|") for part in re.split("[{}]", line)))}
+    wanted = {sentence.strip(" .") for line in spelt for sentence in unsexed(line).split(". ")}
+    return sum(any(sentence in note for sentence in wanted) for note in map(unsexed, notes)) / len(notes)
+
+
+def unsexed(text):
+    return re.sub(r"(?i)\b(?:s?he|his|him|her)\b", "they", text)
 
 
 def effect(keys, table):
@@ -71,7 +93,7 @@ def true_gain(keys, table, method, others):
     return others.gain_over_practice(policy.apply(others.patients, notes=others.notes)["probability_statin"].to_numpy())
 
 
-def one_seed(seed, people, bank, features, folder):
+def one_seed(seed, people, bank, features, folder, policies):
     simulated, others = written(world(people, seed, bank), folder), world(people // 2, seed + 1_000, bank)
     truth = simulated.truth.select(
         pl.col("frail").cast(int),
@@ -84,34 +106,39 @@ def one_seed(seed, people, bank, features, folder):
         for names in (["age", "sex", "ldl"], ["age", "sex", "ldl", "frail"])
     )
     best = others.gain_over_practice(others.truth["gain"].to_numpy() > 0)
-    print_row(str(seed), "true values, without frailty", f"{alone:.4f}", "0%", "", "", "")
-    print_row(str(seed), "true values, with frailty", f"{known:.4f}", "100%", "", f"best {best:+.4f}", "")
-    inputs = {"features": features}
+    print(f"Seed {seed}: {alone:.4f} from true values, {known:.4f} with frailty. The best policy gains {best:+.4f}.")
+    read, recorded = (protocol_for({"features": features}, folder, True) for _ in range(2))
+    del recorded["text"]["note"]["plan"], recorded["text"]["note"]["checked"]
     routes = {
-        "rules alone": protocol_for(inputs, folder, False),
-        "checked": protocol_for(inputs, folder, True),
-        "checked, plan named": with_plan_named(protocol_for(inputs, folder, True), bank),
+        "read": (read, simulated.patients),
+        "in the table": (recorded, simulated.patients.hstack(truth[["drug"]])),
     }
-    for name, keys in routes.items():
-        found, gains = effect(keys, simulated.patients), ["", ""]
-        if name != "rules alone":
-            gains = [f"{true_gain(keys, simulated.patients, x, others):+.4f}" for x in ("imitation", "tradeoff")]
-        if found.estimate is None:
-            print_row(str(seed), name, found.reason, "", *gains, ", ".join(found.flags))
-            continue
-        removed = 1 - abs((found.estimate - known) / (alone - known))
-        print_row(str(seed), name, f"{found.estimate:.4f}", f"{removed:.0%}", *gains, ", ".join(found.flags))
+    for name, (keys, table) in routes.items():
+        refusals, inputs = accepted(keys, table), tabular(read_protocol(keys), table).inputs[0]
+        by_rules = replace(inputs, settings=inputs.settings.model_copy(update={"plan_terms": [], "plan_phrases": None}))
+        plans = (f"{holding(bank, ('told', 'listed'), each.known):.1%}" for each in (by_rules, inputs))
+        frailty, found = holding(bank, ("frail", "robust"), inputs.known), effect(keys, table)
+        gains = [
+            f"{true_gain(keys, table, x, others):+.4f}" if policies and keys is read else ""
+            for x in ("imitation", "tradeoff")
+        ]
+        removed = found.reason or f"{1 - abs((found.estimate - known) / (alone - known)):.0%}"
+        print_row(str(seed), name, str(refusals), *plans, f"{frailty:.1%}", removed, *gains, ", ".join(found.flags))
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--phrasings", choices=BANKS, default="fresh")
+    parser.add_argument("--phrasings", choices=BANKS, default="plans")
     parser.add_argument("--seeds", type=int, nargs="+", default=[11, 12, 13])  # the settings were chosen on 1 and 2
     parser.add_argument("--people", type=int, default=6_000)
     parser.add_argument("--features", choices=["tfidf", "embedding"], default="tfidf")
+    parser.add_argument("--bias-only", action="store_true", help="learn no policy")
     options = parser.parse_args()
     print(hardware())
-    print_header("seed", "reading", "risk difference", "bias removed", "imitation", "tradeoff", "failed checks")
+    kept = "plans left by the rules", "plans left", "frailty kept"
+    print_header("seed", "treatment", "refusals", *kept, "bias removed", "imitation", "tradeoff", "failed checks")
     for seed in options.seeds:
         with tempfile.TemporaryDirectory() as folder:
-            one_seed(seed, options.people, BANKS[options.phrasings], options.features, Path(folder))
+            one_seed(
+                seed, options.people, BANKS[options.phrasings], options.features, Path(folder), not options.bias_only
+            )
