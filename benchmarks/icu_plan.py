@@ -1,8 +1,9 @@
-"""Plan F1 under other definitions of the true plan, and calibration: python icu_plan.py FOLDER"""
+"""Plan F1 under other definitions of the true plan, calibration, and limits: python icu_plan.py FOLDER [limits]"""
 
 import sys
 from collections import Counter
 from dataclasses import replace
+from unittest.mock import patch
 
 import numpy as np
 from measuring import print_header, print_row
@@ -11,11 +12,12 @@ from treatwise import read_icu
 from treatwise.icu.cohort import present_at
 from treatwise.icu.drugs import load_formulary
 from treatwise.icu.measuring.resampling import Bootstrap, estimate
+from treatwise.icu.plans import planning
 from treatwise.icu.plans.overlap import f1
 from treatwise.icu.plans.planning import BASELINES, MODEL, out_of_fold
 from treatwise.icu.plans.truth import Truth, true_plans
-from treatwise.icu.records import Icu
-from treatwise.icu.splits import folds_of
+from treatwise.icu.records import DAY, Icu
+from treatwise.icu.splits import folds_of, lottery
 
 FORMULARY = load_formulary()
 
@@ -40,8 +42,25 @@ def score(label: str, icu: Icu, truth: Truth) -> list[tuple[float, bool]]:
     return [(p, drug in plan) for one, plan in zip(made, true, strict=True) for drug, p in one.chances.items()]
 
 
-def main() -> None:
-    records = read_icu(sys.argv[1])
+def limits(records: Icu) -> None:
+    """For orders that start after admission: the learning curve, small plans, and a planner that sees the whole day."""
+    icu = present_at(records, 0)[0]
+    truth, folds = true_plans(icu, FORMULARY, continued=False), folds_of(icu.stays)
+    true, draws = [plan for plan in truth.plans if plan], lottery(icu.stays["stay"], 99) % 100
+
+    def scores(at: float, share: int) -> np.ndarray:
+        taught = replace(truth, plans=[plan * int(draw < share) for plan, draw in zip(truth.plans, draws, strict=True)])
+        return f1([one.plan() for one in out_of_fold(icu.known_at(at), taught, folds, FORMULARY, truth.usable)], true)
+
+    for share in (25, 50, 75, 100):
+        print(f"{share}% of the training stays: {(found := scores(0, share)).mean():.3f}")
+    for label, rows in ("under 10", small := np.array([len(plan) < 10 for plan in true])), ("10 or more", ~small):
+        print(f"{rows.sum()} plans of {label} drugs: {found[rows].mean():.3f}")
+    with patch.object(planning, "without_orders", lambda known: known):
+        print(f"Told the first day's diagnoses, treatments and measurements: {scores(DAY, 100).mean():.3f}")
+
+
+def definitions(records: Icu) -> None:
     icu, paper = (present_at(records, 0, paper)[0] for paper in (False, True))
     strictest = true_plans(icu, FORMULARY, as_needed=False, continued=False)
     print_header("true plan", "stays", "drugs a stay", MODEL, *BASELINES, "actual plan has the rarest drug")
@@ -58,4 +77,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    (limits if sys.argv[2:] == ["limits"] else definitions)(read_icu(sys.argv[1]))
