@@ -9,12 +9,12 @@ import numpy as np
 from treatwise.arrays import Floats, Integers
 from treatwise.errors import InputError, counted
 from treatwise.icu.drugs import Formulary
-from treatwise.icu.features import describe
 from treatwise.icu.measuring import baselines
 from treatwise.icu.measuring.contests import OURS, Contest, plan_array
 from treatwise.icu.plans import planning
 from treatwise.icu.plans.truth import Truth
 from treatwise.icu.prediction import fitting
+from treatwise.icu.prediction.inputs import with_drugs
 from treatwise.icu.prediction.targets import FEWEST_EVENTS, TARGETS, banded, recorded, why_not
 from treatwise.icu.records import Icu
 from treatwise.icu.splits import splits
@@ -30,7 +30,7 @@ def outcome_contests(icu: Icu, time: float, folds: Integers, outcomes: Sequence[
         if why := next(filter(None, (why_not(TARGETS[name], truth[name][rest]) for rest, _ in parts)), None):
             found[name] = f"No model can be learnt: {why}."
     if learnable := [name for name in outcomes if name not in found]:
-        table, stays = fitting.out_of_fold(icu, time, folds, learnable).table, describe(icu.known_at(time))
+        table, stays = fitting.out_of_fold(icu, time, folds, learnable).table, with_drugs(icu.known_at(time))
         for name in learnable:
             kind, y, answers = TARGETS[name].kind, truth[name], {OURS: table[name].to_numpy().astype(float)}
             y = banded(y) if kind == "band" else y
