@@ -1,8 +1,10 @@
-"""The percentile interval of bootstrap draws."""
+"""95% intervals: from a standard error, and from bootstrap draws."""
 
 import numpy as np
 
 from treatwise.arrays import Floats
+
+Z95 = 1.959963984540054  # the standard normal's 97.5th percentile
 
 
 def percentiles(draws: Floats) -> Floats:

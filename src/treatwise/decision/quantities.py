@@ -7,9 +7,9 @@ import numpy as np
 
 from treatwise.arrays import Floats
 from treatwise.errors import InputError
+from treatwise.percentiles import Z95
 
 DRAWS = 2_000
-_Z = 1.959963984540054
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +36,7 @@ def draws_for(key: str, value: float, interval: list[float] | None, distribution
     if interval is None:
         return None
     (low, high), rng = interval, stream(key)
-    sd = (high - low) / (2 * _Z)
+    sd = (high - low) / (2 * Z95)
     distribution = distribution or ("beta" if low >= 0 and high <= 1 and 0 < value < 1 else "normal")
     if distribution == "uniform":
         return low + (high - low) * (rng.permutation(DRAWS) + 0.5) / DRAWS
@@ -52,4 +52,4 @@ def draws_for(key: str, value: float, interval: list[float] | None, distribution
         raise InputError("a log-normal's interval must lie above 0.")
     if high / low > 1e12:
         raise InputError(f"an interval from {low:g} to {high:g} is too wide to be meant. Check it.")
-    return value * np.exp(np.log(high / low) / (2 * _Z) * normal)
+    return value * np.exp(np.log(high / low) / (2 * Z95) * normal)

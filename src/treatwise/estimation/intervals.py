@@ -6,11 +6,10 @@ import numpy as np
 
 from treatwise.arrays import Floats
 from treatwise.estimation.answers import Answer
-from treatwise.percentiles import percentiles
+from treatwise.percentiles import Z95, percentiles
 
 MAX_FAILED_SHARE = 0.1  # past this there is no interval: the replicates that remain are a selected lot
 MIN_REPLICATES = 40  # fewer cannot place a 2.5th percentile
-_Z = 1.959963984540054
 
 
 def interval(answer: Answer, value: Floats, draws: Floats) -> Floats:
@@ -23,7 +22,7 @@ def interval(answer: Answer, value: Floats, draws: Floats) -> Floats:
         if answer.kind == "bootstrap":
             limits = percentiles(draws)
         else:
-            variance, multiple = np.nanvar(draws, axis=0), _Z
+            variance, multiple = np.nanvar(draws, axis=0), Z95
             if answer.kind == "imputation":
                 from scipy.special import stdtrit
 

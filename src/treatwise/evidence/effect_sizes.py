@@ -9,6 +9,7 @@ import numpy as np
 
 from treatwise.arrays import Floats, Mask, Value
 from treatwise.errors import InputError, listing, suggestion
+from treatwise.percentiles import Z95
 
 if TYPE_CHECKING:
     from treatwise.records.tables import Table
@@ -33,7 +34,6 @@ COLUMNS = ("study", *COUNTS, *MEANS, *REPORTED, "log_ratio", "se", "yi", "sei", 
 MAX_STUDIES = 2_000
 # The last lines of a forest plot, which are often copied with its studies.
 _SUMMARY = re.compile(r"(?i)((sub)?totals?|overall|pooled|combined|summary)( (effect|estimate|result))?\W*(\(.*\))?")
-Z = 1.959963984540054
 
 
 @dataclass(frozen=True)
@@ -164,7 +164,7 @@ def studies_in(table: "Table", measure: str) -> Studies:
         refuse(
             (low > estimate) | (estimate > high) | (low >= high), "`low` and `high` must lie either side of `estimate`."
         )
-        others = [(estimate, ((high - low) / (2 * Z)) ** 2)]
+        others = [(estimate, ((high - low) / (2 * Z95)) ** 2)]
         for pair in LOGARITHMS[measure not in RATIOS :]:
             value, spread = read(pair)
             refuse(spread <= 0, f"`{pair[1]}` must be above 0.")

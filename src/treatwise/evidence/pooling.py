@@ -8,8 +8,9 @@ from scipy.special import chdtrc, chdtri, ndtr, stdtr, stdtrit
 
 from treatwise.arrays import Floats, Mask
 from treatwise.errors import InputError, counted, listing, suggestion
-from treatwise.evidence.effect_sizes import MEASURES, RATIOS, Studies, Z
+from treatwise.evidence.effect_sizes import MEASURES, RATIOS, Studies
 from treatwise.evidence.reml import between_variances
+from treatwise.percentiles import Z95
 
 METHODS = {
     "fixed": "fixed effect (inverse variance)",
@@ -40,7 +41,7 @@ class Fit:
 
     @property
     def limits(self) -> tuple[float, float]:
-        half = (Z if self.df is None else stdtrit(self.df, 0.975)) * self.se
+        half = (Z95 if self.df is None else stdtrit(self.df, 0.975)) * self.se
         return self.estimate - half, self.estimate + half
 
     @property
@@ -246,7 +247,7 @@ def pool(studies: Studies, method: str, knapp_hartung: bool = False, drop_double
     for name, effect, variance, weight, mark in zip(
         studies.names, y.tolist(), v.tolist(), fit.weights, checked, strict=True
     ):
-        value, low, high = shown(effect, effect - Z * variance**0.5, effect + Z * variance**0.5)
+        value, low, high = shown(effect, effect - Z95 * variance**0.5, effect + Z95 * variance**0.5)
         rows.append(
             StudyEffect(name, value, low, high, effect, variance, float(100 * weight / fit.weights.sum()), mark)
         )

@@ -8,10 +8,11 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from treatwise.evidence.answering import LABELS
-from treatwise.evidence.effect_sizes import MEASURES, RATIOS, Z
+from treatwise.evidence.effect_sizes import MEASURES, RATIOS
 from treatwise.evidence.extraction import NUMBERS, Reading, Row, column_for
 from treatwise.evidence.pooling import Pooled, StudyEffect
 from treatwise.evidence.reviewing import Review
+from treatwise.percentiles import Z95
 from treatwise.report.charts import MAX_ROWS, Chart
 from treatwise.report.page import render
 from treatwise.report.pooling import pooled_details, pooled_sentence, scale_of
@@ -146,7 +147,7 @@ def _funnel(pooled: Pooled) -> Chart:
     effects, bottom = [study.effect for study in pooled.studies], 1.1 * errors.max()
 
     def draw(axes: Axes) -> None:
-        edges = [centre - Z * bottom, centre, centre + Z * bottom]
+        edges = [centre - Z95 * bottom, centre, centre + Z95 * bottom]
         axes.fill(edges, [bottom, 0, bottom], color=_BLUE, alpha=0.08, linewidth=0)
         for study, error in zip(pooled.studies, errors, strict=True):
             axes.plot(study.effect, error, "o", color=_BLUE, mfc="white" if study.checked is False else _BLUE)

@@ -7,16 +7,15 @@ import polars as pl
 from scipy.special import bdtr
 
 from treatwise.icu.measuring.resampling import Estimate
-
-_Z = 1.959964
+from treatwise.percentiles import Z95
 
 
 def share(events: int, stays: int) -> Estimate:
     """With Wilson's interval."""
     if not stays:
         return Estimate(None)
-    centre, total = events + _Z**2 / 2, stays + _Z**2
-    reach = _Z * math.sqrt(events * (stays - events) / stays + _Z**2 / 4)
+    centre, total = events + Z95**2 / 2, stays + Z95**2
+    reach = Z95 * math.sqrt(events * (stays - events) / stays + Z95**2 / 4)
     return Estimate(events / stays, max((centre - reach) / total, 0), min((centre + reach) / total, 1))
 
 
