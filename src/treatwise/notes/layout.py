@@ -111,6 +111,26 @@ def sentences(text: str, parts: list[Section] | None = None) -> list[Span]:
     """Sentences in order, without the space around them. A line of a list is one, and none crosses a section."""
     cuts = {0, len(text), *(part.span.start for part in parts or sections(text))}
     cuts.update(mark.end() for mark in _BREAK.finditer(text) if _ends_sentence(text, mark))
+    return _between(text, cuts)
+
+
+def sentences_over(text: str, span: Span) -> list[Span]:
+    """Those of `sentences` that overlap a span, without judging every full stop in the text."""
+    cuts, start, reach = set[int](), span.start, 200
+    while not any(cut <= span.start for cut in cuts):
+        start, reach = max(0, start - reach), 2 * reach
+        start -= text[start - 1 : start + 1] == "\r\n"
+        cuts = {0} if start == 0 else set()
+        for mark in _BREAK.finditer(text, start):
+            if _ends_sentence(text, mark):
+                cuts.add(mark.end())
+                if mark.end() >= span.end:
+                    break
+    cuts |= {len(text), *(part.span.start for part in sections(text))}
+    return [each for each in _between(text, cuts) if each.start < span.end and span.start < each.end]
+
+
+def _between(text: str, cuts: set[int]) -> list[Span]:
     found = []
     for start, end in pairwise(sorted(cuts)):
         if kept := (piece := text[start:end]).strip():

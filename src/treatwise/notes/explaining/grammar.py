@@ -33,7 +33,7 @@ from treatwise.notes.explaining.word_classes import (
     TREATED,
     VERBS,
 )  # fmt: skip
-from treatwise.notes.layout import sentences
+from treatwise.notes.layout import sentences_over
 from treatwise.notes.mention import Span
 
 _TOKEN = re.compile(r"\b[hsc]/[op]\b|\b(?:[a-z]\.){2,}|\d+(?:[.,/]\d+)+|\w[\w'’%+‐‑-]*|\S", re.IGNORECASE)
@@ -91,7 +91,7 @@ class _Sentence:
     """The words of the sentence around a span. Positions count words."""
 
     def __init__(self, text: str, span: Span, kept: Sequence[Span]) -> None:
-        around = [each for each in sentences(text) if each.start < span.end and span.start < each.end]
+        around = sentences_over(text, span)
         self.text, self.span = text, Span(around[0].start, around[-1].end)
         tokens = list(_TOKEN.finditer(text, *self.span))
         self.words = [token[0].lower() for token in tokens]
