@@ -1,5 +1,6 @@
 """Meta-analysis: fixed and random effects, Mantel-Haenszel and Peto, with heterogeneity and influence."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 
@@ -61,9 +62,9 @@ def method_named(name: str) -> tuple[str, bool]:
     return method, False
 
 
-def _q(y: Floats, v: Floats) -> float:
-    w = 1 / v
-    return float(w @ (y - w @ y / w.sum()) ** 2)
+def _q(y: Floats, w: Floats) -> Floats:
+    """Cochran's Q, for each row of weights."""
+    return np.sum(w * (y - (w @ y / w.sum(axis=-1))[..., None]) ** 2, axis=-1)
 
 
 def _root(function: Callable[[float], float], scale: float) -> float:
@@ -78,28 +79,31 @@ def _root(function: Callable[[float], float], scale: float) -> float:
     return float(brentq(function, 0, high, xtol=1e-14 * scale, rtol=1e-14, maxiter=500))
 
 
-def _traces(w: Floats) -> tuple[float, float]:
-    """Of P and of P squared, where P = W - w w' / sum(w)."""
-    return float(w.sum() - w @ w / w.sum()), float(w @ w - 2 * np.sum(w**3) / w.sum() + (w @ w / w.sum()) ** 2)
+def _traces(w: Floats) -> tuple[Floats, Floats]:
+    """Of P and of P squared, where P = W - w w' / sum(w), for each row of weights."""
+    total, squares, cubes = w.sum(axis=-1), (w * w).sum(axis=-1), (w * w * w).sum(axis=-1)
+    return total - squares / total, squares - 2 * cubes / total + (squares / total) ** 2
 
 
-def inverse_variance(y: Floats, v: Floats, method: str, knapp_hartung: bool, reml: float) -> Fit:
-    """`reml` is that method's variance between the studies, which the other methods do not read."""
-    q, freedom, tau2, tau2_se = _q(y, v), len(y) - 1, 0.0, None
-    if freedom and method == "dl":
-        first, second = _traces(1 / v)
-        tau2 = max((q - freedom) / first, 0.0)
-        tau2_se = float(np.sqrt(2 * freedom + 4 * tau2 * first + 2 * tau2**2 * second) / first)
-    elif freedom and method == "reml":
-        tau2 = reml
-        tau2_se = float(np.sqrt(2 / max(_traces(1 / (v + tau2))[1], 1e-300)))
-    w = 1 / (v + tau2)
-    adjusted = knapp_hartung and freedom > 0
-    variance = (_q(y, v + tau2) / freedom if adjusted else 1) / w.sum()
-    random = None if method == "fixed" else tau2
-    return Fit(
-        float(w @ y / w.sum()), float(np.sqrt(variance)), w, q, freedom, random, tau2_se, freedom if adjusted else None
-    )
+def inverse_variance(y: Floats, v: Floats, subsets: Mask, method: str, knapp_hartung: bool) -> list[Fit]:
+    """A fit for each row of `subsets`. One study alone has no variance between studies."""
+    q, freedom = _q(y, subsets / v), subsets.sum(axis=1) - 1
+    tau2, tau2_se = np.zeros(len(q)), np.full(len(q), np.nan)
+    if method == "dl":
+        first, second = _traces(subsets / v)
+        tau2 = np.where(freedom > 0, np.maximum((q - freedom) / first, 0), 0)
+        tau2_se = np.sqrt(2 * freedom + 4 * tau2 * first + 2 * tau2**2 * second) / first
+    elif method == "reml":
+        tau2 = between_variances(y, v, subsets)
+        tau2_se = np.sqrt(2 / np.maximum(_traces(subsets / (v + tau2[:, None]))[1], 1e-300))
+    w = subsets / (v + tau2[:, None])
+    total, adjusted, random = w.sum(axis=1), knapp_hartung & (freedom > 0), method != "fixed"
+    errors = np.sqrt(np.where(adjusted, _q(y, w) / freedom, 1) / total)
+    columns = (column.tolist() for column in (w @ y / total, errors, q, freedom, tau2, tau2_se, adjusted))
+    return [
+        Fit(mean, se, weights, q, df, t if random else None, t_se if random and df else None, df if by_t else None)
+        for weights, mean, se, q, df, t, t_se, by_t in zip(w, *columns, strict=True)
+    ]
 
 
 def mantel_haenszel(studies: Studies) -> Fit:
@@ -132,23 +136,17 @@ def peto(studies: Studies) -> Fit:
     return Fit(float(estimate), float(variance.sum() ** -0.5), variance, max(float(q), 0.0), int(informative.sum()) - 1)
 
 
-def _fit(studies: Studies, kept: Mask, method: str, knapp_hartung: bool, reml: float) -> Fit:
-    with np.errstate(divide="ignore", invalid="ignore"):  # an arm with no event at all; callers look for that
-        if method in ("mh", "peto"):
-            return (mantel_haenszel if method == "mh" else peto)(studies.among(kept))
-        return inverse_variance(studies.effects[kept], studies.variances[kept], method, knapp_hartung, reml)
-
-
 def _fits(studies: Studies, method: str, knapp_hartung: bool) -> Iterator[Fit]:
     """Of all the studies, and then without each in turn."""
     k = len(studies.names)
     subsets = ~np.eye(k + 1 if k > 1 else 1, k, -1, dtype=bool)
     for block in np.array_split(subsets, 1 + k // BLOCK):
-        reml = (
-            between_variances(studies.effects, studies.variances, block) if method == "reml" else np.zeros(len(block))
-        )
-        for kept, tau2 in zip(block, reml.tolist(), strict=True):
-            yield _fit(studies, kept, method, knapp_hartung, tau2)
+        with np.errstate(divide="ignore", invalid="ignore"):  # an arm with no event at all; callers look for that
+            if method in ("mh", "peto"):
+                fits = [(mantel_haenszel if method == "mh" else peto)(studies.among(kept)) for kept in block]
+            else:
+                fits = inverse_variance(studies.effects, studies.variances, block, method, knapp_hartung)
+        yield from fits
 
 
 @dataclass(frozen=True)
@@ -228,7 +226,7 @@ def pool(studies: Studies, method: str, knapp_hartung: bool = False, drop_double
         raise InputError(f"this method has no answer, because {cause}. Use --method fixed.")
 
     def shown(*values: float) -> tuple[float, ...]:
-        return tuple(float(np.exp(np.clip(x, -700, 700)) if studies.measure in RATIOS else x) for x in values)
+        return tuple(math.exp(min(max(x, -700), 700)) if studies.measure in RATIOS else float(x) for x in values)
 
     def predicted(df: int | None) -> tuple[float, float] | None:
         if fit.tau2 is None or k < 3:
@@ -238,25 +236,23 @@ def pool(studies: Studies, method: str, knapp_hartung: bool = False, drop_double
 
     h2, tau2_interval, i2_interval = fit.q / fit.q_df if fit.q_df > 0 else None, None, None
     if fit.tau2 is not None and k > 1:
-        typical = (k - 1) / _traces(1 / v)[0]
-        low, high = (_root(lambda t, p=p: _q(y, v + t) - chdtri(k - 1, p), typical) for p in (0.025, 0.975))  # type: ignore[misc]
+        typical = float((k - 1) / _traces(1 / v)[0])
+        low, high = (_root(lambda t, p=p: _q(y, 1 / (v + t)) - chdtri(k - 1, p), typical) for p in (0.025, 0.975))  # type: ignore[misc]
         h2, tau2_interval = 1 + fit.tau2 / typical, (low, high)
         i2_interval = 100 * low / (low + typical), 100 * high / (high + typical)
     checked = [None] * k if studies.checked is None else studies.checked.tolist()
     rows = []
     for name, effect, variance, weight, mark in zip(
-        studies.names, y.tolist(), v.tolist(), fit.weights, checked, strict=True
+        studies.names, y.tolist(), v.tolist(), (100 * fit.weights / fit.weights.sum()).tolist(), checked, strict=True
     ):
         value, low, high = shown(effect, effect - Z95 * variance**0.5, effect + Z95 * variance**0.5)
-        rows.append(
-            StudyEffect(name, value, low, high, effect, variance, float(100 * weight / fit.weights.sum()), mark)
-        )
+        rows.append(StudyEffect(name, value, low, high, effect, variance, weight, mark))
     without = []
     for name, rest in zip(studies.names if k > 1 else (), fits, strict=True):
         value, low, high = shown(rest.estimate, *rest.limits)
         without.append(
             Without(name, value, low, high, rest.tau2)
-            if np.isfinite(rest.estimate + rest.se)
+            if math.isfinite(rest.estimate + rest.se)
             else Without(name, None, None, None, None)
         )
     value, low, high = shown(fit.estimate, *fit.limits)

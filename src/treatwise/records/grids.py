@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from statistics import median_high
 from typing import Any
 
@@ -110,6 +111,7 @@ def is_numeral(cell: str) -> bool:
     return bool(_NUMERAL.fullmatch(cell))
 
 
+@lru_cache(maxsize=2**15)  # each name asked for is held against every header
 def loosely(name: str) -> str:
     """A name whatever its case, and whether spaces, hyphens, points or underscores join its words."""
     return re.sub(r"[\s._-]+", "_", folded(name))
