@@ -4,13 +4,17 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint requirements.lock -
 
 AXE := 4.14.1
 
-.PHONY: demo test lint axe lock
+.PHONY: demo test bench lint axe lock
 
 demo: .venv/.run
 	$(BIN)/treatwise demo
 
 test: .venv/.test
 	$(BIN)/python -m pytest -q -n 2 --dist loadgroup
+
+# Installs each peer in its own environment, and rewrites the tables of docs/benchmarks.md.
+bench: .venv/.test
+	$(BIN)/python benchmarks/peers
 
 lint: .venv/.lint
 	$(BIN)/ruff check .

@@ -8,7 +8,7 @@ from statistics import fmean
 from comparing import Check, Row, run, timed, version
 
 BESIDE = f"{version('econml')} and {version('doubleml')}"
-SEEDS = range(7001, 7009)  # for the published run only: develop on seeds below 1,000
+SEEDS = range(7001, 7021)  # for the published run only: develop on seeds below 1,000
 BOOSTING = {"max_iter": 100, "max_depth": 3, "learning_rate": 0.1, "min_samples_leaf": 20}
 FORESTS = ("forest", "larger forest")
 
