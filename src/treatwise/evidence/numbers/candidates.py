@@ -19,7 +19,7 @@ from treatwise.evidence.numbers.tables import Layout, table_pairs
 from treatwise.evidence.numbers.wording import LONGEST, in_figures, parsed
 
 _HINTS = 3
-_MOST_SUBJECTS = _MOST_SENTENCES = 25
+_MOST_SUBJECTS, _MOST_SENTENCES = 25, 10
 _CITATION = re.compile(r"[Tt]ables?\s(\d{1,2})")
 _FIGURE = re.compile(NUMBER)
 

@@ -126,7 +126,8 @@ def _signs(matcher: Matcher, sentence: Sentence, listed: list[Couple], couple: C
     spare = max(len(sentence.amounts) - max(2 * len(listed), 3), 0)  # one more may be a third arm's
     return matcher.timing(bool(BASELINE.search(lead)) and not _CHANGE.search(lead), times(lead)) | {
         "prose": 1,
-        "couple": math.log(couple.chance),
+        # Couples that share their words are alike, or the trees' whim would choose among listed outcomes.
+        "couple": math.log(min(other.chance for other, said in zip(listed, leads, strict=True) if said == lead)),
         "clause": near,
         "clause gap": matcher.gap(matcher.terms(lead)),
         "clause's other words": math.log1p(len(others)),
