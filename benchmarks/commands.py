@@ -141,8 +141,10 @@ def main(names: list[str], seed: int, scratch: Path) -> None:
             parts[part] = table(header, (row(case, inputs(case, scratch, seed)) for case in chosen))
     if not names:
         parts["first"] = table(["command", "once only", "first run", "second run"], first_ever(scratch, seed))
-        marked = re.compile(r"(<!-- (\w+) -->\n).*?(?=<!-- end -->)", re.DOTALL)
-        text = marked.sub(lambda found: f"{found[1]}\n{parts[found[2]]}\n\n", PAGE.read_text(encoding="utf-8"))
+        marked = re.compile(r"(<!-- (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
+        text = marked.sub(
+            lambda found: f"{found[1]}\n{parts[found[2]]}\n\n{found[3]}", PAGE.read_text(encoding="utf-8")
+        )
         PAGE.write_text(text, encoding="utf-8")
     print(f"This run took {sum(os.times()[:4]):.0f} CPU seconds.")
 

@@ -141,7 +141,7 @@ CALLS = (
     Case("learn effects", "{:,} people", "treated", _learn, sizes={"people": 2_000, "method": "effects"}),
     Case("learn linear", "{:,} people", "treated", _learn, sizes={"people": 2_000, "method": "linear"}),
     Case("learn qlearning", "{:,} episodes", "episodes", _learn, sizes={"people": 1_000}),
-    Case("learn notes", "{:,} people's notes", "with_notes", _learn, sizes={"people": 400}),
+    Case("learn notes", "{:,} people's notes", "with_notes", _learn, sizes={"people": 600}),
     Case("search_tree", "{:,} people, 10 features, depth 2", "rewards", _search_tree, sizes={"people": 2_000}),
     Case("decide one", "one patient, with uncertainty and explanation", "patients",
          lambda: tw.decide("statin", "patient.json").answer),
