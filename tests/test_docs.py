@@ -17,7 +17,7 @@ import shared_data
 import typer
 from pydantic import ValidationError
 
-from treatwise.cli import app
+from treatwise.cli.application import app
 from treatwise.decision.schema import ModelFile
 from treatwise.events.spec import Spec
 from treatwise.icu.checks.complexity import Weights

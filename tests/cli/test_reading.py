@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 
 import treatwise
 from treatwise import InputError
-from treatwise.cli import app
+from treatwise.cli.application import app
 from treatwise.evidence.questions import read_questions
 from treatwise.examples.catalogue import example_named
 from treatwise.workflows.examples import write_example

@@ -5,7 +5,7 @@ from icu_sources import patients, written
 from typer.testing import CliRunner
 
 from treatwise import InputError, icu_cohort, read_icu
-from treatwise.cli import app
+from treatwise.cli.application import app
 from treatwise.icu.cohort import present_at
 from treatwise.icu.times import minutes
 

@@ -15,7 +15,7 @@ from simulated import changed, feedback, toml
 from typer.testing import CliRunner
 
 import treatwise
-from treatwise.cli import app
+from treatwise.cli.application import app
 from treatwise.running import checkpoint, local, tasks
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="sends signals")

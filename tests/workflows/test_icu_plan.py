@@ -8,7 +8,7 @@ from icu_practice import unit
 from typer.testing import CliRunner
 
 from treatwise import InputError, icu_plan
-from treatwise.cli import app
+from treatwise.cli.application import app
 from treatwise.examples.icu import simulate
 from treatwise.language.chat import Chat
 

@@ -6,7 +6,7 @@ import gc
 import io
 import os
 import sys
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from treatwise.cli.interrupting import interruptible
 from treatwise.errors import InputError
@@ -43,11 +43,3 @@ def main() -> None:
 def _fail(message: str) -> NoReturn:
     print("Error:", "".join(c if c.isprintable() or c == "\n" else "?" for c in message), file=sys.stderr)
     sys.exit(2)
-
-
-def __getattr__(name: str) -> Any:
-    if name != "app":
-        raise AttributeError(f"module 'treatwise.cli' has no attribute {name!r}")
-    from treatwise.cli.application import app
-
-    return app

@@ -7,7 +7,7 @@ from sklearn.metrics import adjusted_rand_score
 from typer.testing import CliRunner
 
 import treatwise
-from treatwise.cli import app
+from treatwise.cli.application import app
 from treatwise.examples.icu import simulate
 from treatwise.icu.clusters import clustering
 from treatwise.workflows.icu.reading import read_icu

@@ -10,7 +10,7 @@ from sklearn.metrics import roc_auc_score
 from typer.testing import CliRunner
 
 import treatwise
-from treatwise.cli import app
+from treatwise.cli.application import app
 from treatwise.examples.icu import simulate
 from treatwise.icu.cohort import present_at
 from treatwise.icu.features import describe
