@@ -381,3 +381,10 @@ def test_a_clipped_name_is_its_arm():
 def test_events_from_the_trials_sizes_are_flagged():
     said = "Stroke was rarer with the drug than with placebo (10% vs 20%)."
     assert "fewer may have been analysed" in ask(invented(said, methods=[ALLOCATION]), "stroke").warnings[0]
+
+
+def test_the_trials_sizes_are_withheld_where_the_likely_results_have_others():
+    header = ("", "Drug (n = 31)", "Placebo (n = 44)")
+    later = table(header, ("Pain at rest", "3.1 ± 1.2", "4.5 ± 1.4"), ("Pain on walking", "5.1 ± 1.2", "6.5 ± 1.4"))
+    article = invented(methods=[ALLOCATION], tables=[table(ARMS, ("Age", "61 ± 9", "60 ± 8")), later])
+    assert not ask(article, "pain", "continuous").values

@@ -33,10 +33,14 @@ def extract_numbers(article: Article, question: Question, evidence: Sequence[Evi
     chances = ranked(candidates(matcher, tables, sizes, evidence))
     best = chosen(chances)
     if best is None:
+        near = [found for chance, found in chances if chance >= _WORTH_A_LOOK]
+        # A likely result with other sizes shows that the trial's may not be this outcome's.
+        if any(_is_other_size(arm, stated) for found in near for arm, stated in zip(found.arms, sizes, strict=True)):
+            sizes = [[], []]
         arms = [Arm({"group_size": stated[0]} if stated else {}) for stated in sizes]
         doubts = ["No result was found for each arm. The sizes are the trial's, and this outcome's may differ."]
         doubts *= all(sizes)
-        if places := [found.pair.results[0].place for chance, found in chances if chance >= _WORTH_A_LOOK]:
+        if places := [found.pair.results[0].place for found in near]:
             doubts.append(f"No result is sure enough to give. Look at {'; '.join(dict.fromkeys(places))}.")
         return Numbers(question.outcome_type, _values(arms), _ratio(matcher, None), doubts)
     warnings = [*_checked(best), *(warning for arm in best.arms for warning in (*arm.warnings, *arm.notes))]
@@ -45,6 +49,10 @@ def extract_numbers(article: Article, question: Question, evidence: Sequence[Evi
     if any(_CLUSTERED.search(p.text) for p in article.passages if p.part in ("title", "abstract")):
         warnings.append("This seems to be a cluster trial. Counts of people overstate its precision.")
     return Numbers(best.outcome_type, _values(best.arms), _ratio(matcher, best), list(dict.fromkeys(warnings)))
+
+
+def _is_other_size(arm: Arm, stated: list[Quoted]) -> bool:
+    return bool(stated) and arm.values.get("group_size", stated[0]).value != stated[0].value
 
 
 def _values(arms: list[Arm]) -> dict[str, Quoted]:

@@ -15,7 +15,7 @@ from treatwise.evidence.numbers.wording import in_figures
 
 PAIRED = "the same people are in both arms"
 _N = r"(?<![\w.,/-])(\d{1,3}(?:,\d{3})+|\d{1,6})(?![.,]?\d)"
-LEAST_SUPPORT = 0.57
+LEAST_SUPPORT = 0.65
 _LEAST_RIVAL = 0.25  # a size this likely is tried against percentages, and keeps the first from being certain
 _EVERYONE = re.compile(
     rf"{_N}(?! (?:h|min|hours?|days?|weeks?|months?|years?)\b)(?: [a-zA-Z,-]{{1,20}}){{0,3}}"

@@ -60,7 +60,7 @@ _SENTENCE = _patterns(
     *(r"subgroup|subset", r"\bp ?[<=>]", r"%", r"screen|eligib", r"intent|ITT", r"per.protocol", r"et al|previous"),
     _CLUSTERS,
 )
-_PLAIN = 0.6  # enough to be given, unless the trees are surer of something else
+_PLAIN = 0.66  # enough to be given, unless the trees are surer of something else
 _ALLOTTED = re.compile(r"andom|assign|allocat|divided|receiv")
 _PLANNED = re.compile(r"\bpower\b|[Ss]ample size|required|needed|would|to detect|drop|withdr|lost to|exclu|subgroup")
 _IN_EACH = re.compile(rf"(?: {PEOPLE})?,? ?(?:(?:in|to) each |per |/ ?)(?:\w+ )?(?:group|arm)\b")

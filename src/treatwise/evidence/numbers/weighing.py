@@ -7,7 +7,7 @@ from pathlib import Path
 
 from treatwise.evidence.numbers.candidates import Candidate
 
-LEAST_CHANCE, LEAST_LEAD = 0.45, 1.5
+LEAST_CHANCE, LEAST_LEAD = 0.5, 1.5
 WEIGHTS = Path(__file__).with_name("weights.json")
 
 
