@@ -105,6 +105,52 @@ def test_a_longitudinal_study_s_draft_has_its_average_risks(tmp_path):
     assert [x.risks[0].risk for x in options] == pytest.approx([result.estimate(x.name).estimate for x in options])
 
 
+def saved(result, folder):
+    (path := folder / "results.json").write_text(result.to_json())
+    return path
+
+
+def test_a_draft_turns_to_the_next_method_and_names_a_competing_event_that_it_lacks(tmp_path):
+    table = feedback(400, 1, periods=3, competing=True)
+    table.loc[table.t == 2, "drug"] = 0
+    protocol = changed(data__time_unit="year", outcomes__death__competing="other")
+    protocol["analysis"] = {"methods": ["dr", "gformula"], "bootstrap": 10, "simulations": 1}
+    result = treatwise.study(protocol, table, jobs=1)
+    path = saved(result, tmp_path)
+    assert "'other' competes with 'death'" in treatwise.draft_model(path).notes[1]
+    model = model_from(path, burden=0)
+    model["outcomes"]["death"] |= {"death": False, "fatal": 1}
+    answer = treatwise.decide(model)
+    risks = [result.estimate(x.name, method="gformula").estimate for x in answer.options]
+    assert [x.risks[0].risk for x in answer.options] == pytest.approx(risks)
+    assert "extrapolation" in answer.to_json()
+
+
+def test_where_the_effect_varies_each_patient_gets_their_own(tmp_path):
+    rng, n = np.random.default_rng(4), 6000
+    table = pd.DataFrame({"age": rng.uniform(40, 90, n), "drug": rng.choice(["none", "pill"], n)})
+    log_odds = -1.5 + 0.02 * (table.age - 65) + (table.drug == "pill") * (-0.5 + 0.05 * (table.age - 65))
+    table["stroke"] = (rng.logistic(size=n) < log_odds).astype(int)
+    protocol = changed(TRIAL, data__baseline=["age"], define=None, eligibility=None, outcomes__pain=None)
+    protocol["analysis"] = {"methods": ["dr", "gformula"], "bootstrap": 0}
+    model = model_from(saved(treatwise.study(protocol, table), tmp_path), value=0.5, interval=[0.4999, 0.5001])
+    model["preferences"]["burden_of_drug_pill"] |= {"value": 1e-4, "interval": [0.9e-4, 1.1e-4]}
+    peer = smf.logit("stroke ~ age * drug", table).fit(disp=0, cov_type="HC0")
+    for age, best in (45, "drug=pill"), (88, "drug=none"):
+        answer = treatwise.decide(model, {"age": age})
+        risks = peer.predict(pd.DataFrame({"age": age, "drug": ["none", "pill"]})).to_numpy()
+        assert [x.risks[0].risk for x in answer.options] == pytest.approx(risks, rel=1e-5)
+        assert answer.recommended == best
+        # A stroke halves the ten years that are left, and comes on average a week into them.
+        years = 10 - 0.5 * risks * (10 - 7 / 365.25)
+        assert [x.expected_utility for x in answer.options] == pytest.approx(years, abs=1e-4)
+        odds = risks[0] / (1 - risks[0]) * np.exp(peer.t_test(np.array([0, 1, 0, age])).conf_int()[0])
+        own = answer.options[1].risks[0]
+        assert [own.change_low, own.change_high] == pytest.approx(odds / (1 + odds) - risks[0], abs=0.012)
+    model["outcomes"]["stroke"]["effects"]["drug=pill"]["measure"] = "risk_ratio"
+    assert "uses its average" in treatwise.decide(model, {"age": 88}).to_json()
+
+
 @pytest.mark.parametrize("name", ["stroke", 'a "bleed"\n[x] # \\', "5% loss", "中风", "if"])
 def test_reviews_make_one_model_whatever_their_words(tmp_path, name):
     paths = [pooled(tmp_path / "a.json", name), pooled(tmp_path / "b.json", "nausea", years=0.5)]

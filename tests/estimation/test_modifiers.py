@@ -42,6 +42,18 @@ def test_neither_noise_nor_a_curve_is_taken_for_an_interaction(mean):
     assert sum(bool(added(treatwise.study(ONCE, people(seed, mean, 1000)))) for seed in range(15)) <= 1
 
 
+def test_differences_between_clusters_are_not_taken_for_an_interaction():
+    def found(seed, slope):
+        rng = np.random.default_rng(seed)
+        site = rng.integers(80, size=3000)
+        age, drug, shared = rng.normal(size=80)[site], site % 2, rng.normal(size=80)[site]
+        score = slope * age * drug + shared + rng.normal(size=3000) / 2
+        table = pd.DataFrame({"site": site, "age": age, "drug": drug, "score": score})
+        return bool(added(treatwise.study(changed(ONCE, data__baseline=["age"], data__cluster="site"), table)))
+
+    assert not any(found(seed, 0) for seed in range(8)) and found(0, 3)
+
+
 def test_a_sustained_treatment_that_helps_some_and_harms_others():
     rng, size = np.random.default_rng(1), 6000
     frail, alive, rows = rng.random(size) < 0.5, np.ones(size, dtype=bool), []

@@ -57,7 +57,10 @@ def render(outline: Outline) -> str:
         burden_is = "the share of each year on it that it costs, beyond the first option: a number, or a preference"
         blocks.append(_table(["options", name], option, **({"burden": burden_is} if option["burden"] == BLANK else {})))
     if len(outline.outcomes) > 1:
-        overlap = "Each outcome is counted by itself. Delete one that another includes, or its events count twice."
+        overlap = (
+            "Each outcome is counted by itself. Delete one that another includes, or its events count twice. Beside "
+            "death, an outcome should be its risk among those who survive: a fatal event is already a death."
+        )
         blocks.append(comment_lines(overlap))
     for outcome in outline.outcomes:
         about = outcome.label or outcome.name.replace("_", " ")

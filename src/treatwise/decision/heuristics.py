@@ -74,7 +74,7 @@ def _effect_times_risk(prognosis: Prognosis, columns: Mapping[str, Value]) -> tu
         spared = []
         for outcome, risk in outcomes:
             if option is not None and (effect := outcome.effects.get(option)):
-                value = float(columns[effect.quantity])
+                value = float(evaluate(effect.value, columns))
                 risk = risk + value if effect.measure == "risk_difference" else risk * value
             spared.append(1 - min(max(risk, 0), 1))
         return 1 - math.prod(spared)

@@ -14,7 +14,8 @@ from treatwise.expressions.syntax import Expr
 @dataclass(frozen=True)
 class Effect:
     measure: Measure
-    quantity: str
+    quantity: str  # the figure that names it
+    value: Expr
     years: float  # over which it was measured
 
 

@@ -12,8 +12,8 @@ from treatwise.decision.durations import same_length, span
 from treatwise.decision.model import Effect, Outcome
 from treatwise.decision.quantities import Quantity, draws_for
 from treatwise.decision.reviews import pooled_effect
-from treatwise.decision.studies import NATURAL, Study, contrast, read_risk_model
-from treatwise.errors import InputError, located
+from treatwise.decision.studies import NATURAL, RiskModel, Study, contrast, read_risk_model
+from treatwise.errors import InputError, listing, located
 from treatwise.expressions.scope import Scope
 from treatwise.expressions.syntax import Expr, column, number, parse
 from treatwise.expressions.text import text_code
@@ -75,8 +75,7 @@ def _risk(build: Compilation, name: str, label: str, section: schema.OutcomeSect
     terms = {text: parse(text) for text in saved.coefficients}
     for x in risk.set.keys() - {name for term in terms.values() for name in term.reads}:
         raise InputError(f"`set` names '{x}', which is not a term of {risk.model}.")
-    definitions = {**{x: parse(text) for x, text in saved.define.items()}, **build.scope.definitions}
-    scope, parts = Scope(build.scope.columns, definitions, FUNCTIONS), [number(saved.intercept)]
+    scope, parts = _scope_of(build, saved), [number(saved.intercept)]
     for text, value in saved.coefficients.items():
         term = build.amount(f"{risk.model}: {text}", _with_values(terms[text], risk.set), scope)
         parts.append(Expr("*", number(value), term))
@@ -84,12 +83,42 @@ def _risk(build: Compilation, name: str, label: str, section: schema.OutcomeSect
     build.quantities[key := f"`model of {name}"] = Quantity(
         f"the risk model for {label}", 0, None, shifts, saved.source
     )
-    parts.append(column(key))
-    while len(parts) > 1:
-        parts = [Expr("+", *parts[k : k + 2]) if k + 1 < len(parts) else parts[k] for k in range(0, len(parts), 2)]
-    odds = Expr("exp", parts[0])
+    odds = Expr("exp", _sum([*parts, column(key)]))
     logistic = Expr("/", odds, Expr("+", number(1), odds))
     return {"logit": logistic, "log": odds, "cloglog": _one_minus_exp(Expr("-", number(0), odds))}[saved.link]
+
+
+def _scope_of(build: Compilation, saved: RiskModel) -> Scope:
+    definitions = {**{x: parse(text) for x, text in saved.define.items()}, **build.scope.definitions}
+    return Scope(build.scope.columns, definitions, FUNCTIONS)
+
+
+def _sum(parts: list[Expr]) -> Expr:
+    """In pairs, which keeps the tree shallow."""
+    while len(parts) > 1:
+        parts = [Expr("+", *parts[k : k + 2]) if k + 1 < len(parts) else parts[k] for k in range(0, len(parts), 2)]
+    return parts[0]
+
+
+def _own_odds_ratio(
+    build: Compilation, name: str, section: schema.OutcomeSection, study: Study, outcome: str, strategy: str
+) -> Expr | None:
+    """The patient's own effect, where the regression that gives their baseline risk lets it vary between people."""
+    risk, levels = section.risk, study.settings().get(strategy)
+    if not (levels and isinstance(risk, schema.SavedModel) and build.study(risk.model).document == study.document):
+        return None
+    if (risk.outcome or study.outcome_for(name)) != outcome or not (terms := study.effect_terms(outcome)):
+        return None
+    scope, parts, label = _scope_of(build, study.risk_model(outcome)), [], section.label or name.replace("_", " ")
+    for text, found in terms.items():
+        key = f"`{text} in the model of {name}"
+        build.quantities[key] = replace(found, label=f"the coefficient of {found.label} for {label}")
+        given, usual = (
+            build.amount(f"{risk.model}: {text}", _with_values(parse(text), values), scope)
+            for values in ({**risk.set, **levels}, risk.set)
+        )
+        parts.append(Expr("*", column(key), Expr("-", given, usual)))
+    return Expr("exp", _sum(parts))
 
 
 def _shifts(study: Study, risk: schema.SavedModel, name: str, years: float) -> Floats | None:
@@ -160,23 +189,34 @@ def _effect(
     if on_hazard and years == 0:
         raise InputError("an outcome that happens at once has no rate. Give a risk ratio or an odds ratio.")
     named = build.file.options[option]
-    label = f"the {measure.replace('_', ' ')} for {label} with {named.phrase or named.label or option}"
+    subject = f"for {label} with {named.phrase or named.label or option}"
+    label = f"the {measure.replace('_', ' ')} {subject}"
     if effect.study:
         study = build.study(effect.study)
         outcome, against = effect.outcome or name, effect.reference or study.reference()
+        strategy = effect.strategy or option
         (treated, failed), (reference, also) = (
-            study.risk(outcome, strategy, effect.method, measured, section.estimand)
-            for strategy in (effect.strategy or option, against)
+            study.risk(outcome, each, effect.method, measured, section.estimand) for each in (strategy, against)
         )
         _check_reference(build, study, against, section)
         build.warnings += failed + also
+        averaged = effect.measure or effect.method
+        if not averaged and (own := _own_odds_ratio(build, name, section, study, outcome, strategy)):
+            label = f"the odds ratio {subject}, which depends on the patient"
+            build.quantities[key := f"`model of {key}"] = Quantity(label, 0, None, None, treated.source, assumption)
+            return Effect("odds_ratio", key, own, measured)
+        if modifiers := study.modifiers(outcome):
+            build.warnings.append(
+                f"The effect on {section.label or name} varies between people in the study ({listing(modifiers)}). "
+                "This answer uses its average, which may be far from this patient's."
+            )
         build.quantities[key] = replace(contrast(treated, reference, measure, label), assumption=assumption)
     else:
         value, shape = effect.value or 0.0, "normal" if measure == "risk_difference" else "lognormal"
         interval = (effect.interval[0], effect.interval[1]) if effect.interval else None
         draws = draws_for(key, value, effect.interval, shape)
         build.quantities[key] = Quantity(label, value, interval, draws, effect.source, assumption)
-    return Effect(measure, key, measured)
+    return Effect(measure, key, column(key), measured)
 
 
 def _with_values(node: Expr, values: Mapping[str, str | float]) -> Expr:

@@ -128,7 +128,15 @@ def _of_study(study: Study, written: str) -> Outline:
         raise left_out[0][1] if left_out else InputError(f"{study.path}: it has no outcomes.")
     with study.reading():
         exclusions = _exclusions(eligibility, study.treatments(), fields)
+        competing = {str(records[x.name]["competing"]): x.name for x in outcomes if records[x.name]["competing"]}
     notes = [f"The outcome '{name}' is left out. {error}" for name, error in left_out]
+    drafted = {x.name.casefold() for x in outcomes}
+    notes += [
+        f"'{event}' competes with '{name}', and is not an outcome here, so an option that causes it would lose "
+        "nothing. Unless another outcome covers it, make it an outcome of the study and draft again."
+        for event, name in competing.items()
+        if event.casefold() not in drafted
+    ]
     return Outline(title, options, outcomes, fields, exclusions, notes)
 
 
@@ -148,14 +156,16 @@ def _outcome(
     study: Study, written: str, name: str, record: Mapping[str, Any], options: list[str]
 ) -> tuple[OutlinedOutcome, dict[str, Field]]:
     (years, estimand), first = study.follow_up(name), options[0]
-    average, *others = (study.risk(name, option, None, years, estimand)[0] for option in options)
-    effect = {"study": written, **({} if first == study.reference() else {"reference": first})}
+    method = study.method_for(name, options)
+    average, *others = (study.risk(name, option, method, years, estimand)[0] for option in options)
+    source = {"study": written, **({"method": method} if method else {})}
+    effect = {**source, **({} if first == study.reference() else {"reference": first})}
     fields = _fields(study, name) if first in study.settings() else {}
     try:
         contrast(others[0], average, "risk_ratio", name)
     except InputError:  # too few events for a ratio; and a difference suits only the risk that it was measured at
         effect["measure"], fields = "risk_difference", {}
-    risk: Setting = {"study": written, "strategy": first}
+    risk: Setting = {**source, "strategy": first}
     hint = "the study's average, the same for every patient; an expression over [patient] fields can replace it"
     if fields:
         # The patient's value is required, so the indicator that it was measured is no question for them.

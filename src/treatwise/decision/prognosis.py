@@ -127,7 +127,7 @@ class Prognosis:
                 if (effect := outcome.effects.get(option.name)) is None:
                     continue
                 if effect.measure in ("rate_ratio", "hazard_ratio"):
-                    hazards[j] = hazards[j] * self._columns[effect.quantity]
+                    hazards[j] = hazards[j] * self._history(effect.value)
                     continue
                 key = f"the risk of {outcome.name} under {option.name}"
                 risk = self._within(key, self._treated_risk(j, outcome, effect), 0, 1)
@@ -141,7 +141,7 @@ class Prognosis:
 
     def _treated_risk(self, j: int, outcome: Outcome, effect: Effect) -> Value:
         """The effect on its own scale, applied to this patient's risk over the years in which it was measured."""
-        risk, value = self.baseline_risks[j], self._columns[effect.quantity]
+        risk, value = self.baseline_risks[j], self._history(effect.value)
         if effect.years != outcome.years:
             risk = -np.expm1(-self.untreated[j] * effect.years / outcome.years)
         if effect.measure == "odds_ratio":

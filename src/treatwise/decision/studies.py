@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from treatwise.arrays import Floats
 from treatwise.decision.durations import YEARS_IN, same_length, span
 from treatwise.decision.quantities import DRAWS, Quantity, stream
 from treatwise.decision.schema import Estimand
@@ -105,6 +106,15 @@ class Study:
         with self.reading():
             return list(self.document["design"]["treatments"])
 
+    def method_for(self, name: str, strategies: list[str]) -> str | None:
+        """Where the first method has no final estimate for one of the strategies, the next that has them all."""
+        with self.reading():
+            last, methods = self._outcome(name)[0]["times"][-1], self.document["design"]["methods"]
+            rows = (row for row in self.document["estimates"] if (row["outcome"], row["time"]) == (name, last))
+            known = {(row["method"], row["strategy"]) for row in rows if row["estimate"] is not None}
+            whole = next((m for m in methods if all((m, strategy) in known for strategy in strategies)), methods[0])
+            return None if whole == methods[0] else str(whole)
+
     def risk(
         self, name: str, strategy: str, method: str | None, years: float, estimand: str
     ) -> tuple[Quantity, list[str]]:
@@ -181,12 +191,42 @@ class Study:
                 link="logit",
                 years=period,
                 intercept=intercept,
-                coefficients={
-                    " * ".join(map(_factor, split_outside_brackets(term, ":"))): value for term, value in terms
-                },
+                coefficients={_term(term): value for term, value in terms},
                 define=self.document["provenance"]["protocol"].get("define", {}),
                 source=self.document["design"]["title"],
             )
+
+    def modifiers(self, name: str) -> list[str]:
+        """The products that the study added to an outcome's models, since its effect varies between people."""
+        with self.reading():
+            return list(dict.fromkeys(x for m in self.document["models"] if m["outcome"] == name for x in m["added"]))
+
+    def effect_terms(self, name: str) -> dict[str, Quantity]:
+        """By their keys in `risk_model`, the treatments' coefficients with joint draws, if the effect varies."""
+        saved = self.risk_model(name)
+        with self.reading():
+            fitted = next(m for m in self.document["models"] if (m["outcome"], m["role"]) == (name, "outcome"))
+            if not (terms := fitted["effect_covariance"]):
+                return {}
+            covariance = np.array(list(terms.values()), dtype=float)
+            if not np.isfinite(covariance).all():
+                raise ValueError
+            means = [saved.coefficients[_term(term)] for term in terms]
+            rng = stream(self.document["provenance"]["data_sha256"] + name)
+            draws = rng.multivariate_normal(means, covariance, DRAWS, check_valid="raise", method="eigh").T
+            return {
+                _term(term): Quantity(term, mean, _interval(own), own, saved.source)
+                for term, mean, own in zip(terms, means, draws, strict=True)
+            }
+
+
+def _interval(draws: Floats) -> tuple[float, float]:
+    low, high = percentiles(draws)
+    return float(low), float(high)
+
+
+def _term(label: str) -> str:
+    return " * ".join(map(_factor, split_outside_brackets(label, ":")))
 
 
 def _level(rule: str, columns: list[str]) -> str:
@@ -227,5 +267,4 @@ def contrast(treated: Quantity, reference: Quantity, measure: str, label: str) -
         raise InputError('the reference has too few events for a risk ratio. Say measure = "risk_difference".')
     else:
         value, draws = treated.value / reference.value, treated.draws / reference.draws
-    low, high = percentiles(draws)
-    return Quantity(label, value, (float(low), float(high)), draws, treated.source)
+    return Quantity(label, value, _interval(draws), draws, treated.source)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from treatwise.errors import counted, listing
-from treatwise.estimation.modifiers import added_terms
+from treatwise.estimation.modifiers import added_terms, effect_covariance
 from treatwise.estimation.results import FittedModel
 from treatwise.estimation.task import Check, Task
 from treatwise.estimation.weights import forced_values
@@ -22,7 +22,14 @@ def fitted_models(
 ) -> tuple[list[FittedModel], list[Check]]:
     cohort = task.cohort
     models = [
-        FittedModel(cohort.outcome.name, role, model.summary(), (clipped or {}).get(name), _added(role, model))
+        FittedModel(
+            cohort.outcome.name,
+            role,
+            model.summary(),
+            (clipped or {}).get(name),
+            _added(role, model),
+            effect_covariance(model, cohort) if role == "outcome" else {},
+        )
         for role, group in by_role.items()
         for name, model in group.items()
     ]

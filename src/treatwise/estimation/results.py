@@ -218,6 +218,8 @@ class FittedModel:
     summary: ModelSummary
     clipped: float | None = None  # the share of natural-course draws moved to the edge of the range
     added: list[str] = field(default_factory=list)  # products that the data showed a default model to need
+    #: Of the terms that read a treatment, in a one-period model of an event where some read a confounder too.
+    effect_covariance: dict[str, list[float]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -54,6 +54,7 @@ def behind(model: DecisionModel, answer: Answer, name: str) -> list[int]:
     for outcome in outcomes:
         labels.add(f"the baseline risk of {outcome.label}")
         keys |= {*outcome.risk.reads, f"`model of {outcome.name}", *(x.quantity for x in outcome.effects.values())}
+        keys |= {name for effect in outcome.effects.values() for name in effect.value.reads}
         if not own:
             keys |= {*outcome.fatal.reads, *outcome.mortality_ratio.reads}
     labels |= {quantity.label for key, quantity in model.quantities.items() if key in keys}
