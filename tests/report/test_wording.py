@@ -32,6 +32,16 @@ def test_the_finding_keeps_to_the_protocols_strategies():
     assert "natural course" in findings(studied(strategies__always=None).results)[0].sentence
 
 
+@pytest.mark.parametrize("reference", ["never", "always"])
+def test_where_nobody_follows_a_strategy_the_finding_turns_to_the_next_method_and_flags_it(reference):
+    table = feedback(400, 1, periods=3)
+    table.loc[table.t == 2, "drug"] = 0
+    result = treatwise.study(changed(analysis__methods=["dr", "gformula"], analysis__reference=reference), table)
+    difference = result.contrast("never" if reference == "always" else "always", method="gformula").estimate
+    expected = rf"doubly robust.*Another method.*g-formula.*{abs(100 * difference):.1f} perc.*failed: .*extrapolation"
+    assert re.search(expected, findings(result.results)[0].sentence)
+
+
 def test_labels_reach_the_baseline_table_and_the_charts():
     result = studied(covariates__ill__label="Unwell", treatments__drug__label="Tablets")
     charts = outcome_charts(result.results, result.results.outcomes[0])

@@ -115,15 +115,23 @@ def _finding(results: Results, outcome: OutcomeSummary) -> Finding:
     differences = [c for s in labels if (c := contrasts.get((method, s, "difference")))]
     # The natural course comes unasked, so the sentence keeps to the protocol's strategies where it can.
     differences = [c for c in differences if c.strategy != "natural"] or differences
-    opening = _opening(results, spans[method], estimates.get((method, design.reference)), level)
-    comparison = _comparison(differences, labels, change, unit)
-    if comparison and not design.bootstrap and method not in design.intervals:
-        which = " by this method" * bool(design.intervals)
-        comparison += f" No intervals were computed{which}, so how much of this is chance is unknown."
+
+    def told(method: str, differences: list[Contrast]) -> str:
+        opening = _opening(results, spans[method], method, estimates.get((method, design.reference)), level)
+        comparison = _comparison(differences, labels, change, unit)
+        if any(c.estimate is not None for c in differences) and not design.bootstrap and method not in design.intervals:
+            which = " by this method" * bool(design.intervals)
+            comparison += f" No intervals were computed{which}, so how much of this is chance is unknown."
+        return f"{opening} {comparison}".strip()
+
+    sentence = told(method, differences)
+    if others := _in_their_place(differences, contrasts, design.methods):
+        doubts = names.failures(flag for c in others for flag in c.flags)
+        sentence += f" Another method gives a number where that one cannot. {told(others[0].method, others)} {doubts}"
     return Finding(
         outcome,
         f"{names.capital(names.quantity(outcome))} {names.horizon(design, outcome)}",
-        f"{opening} {comparison}".strip(),
+        sentence.strip(),
         dict(rows),
         cautions,
         level,
@@ -132,6 +140,15 @@ def _finding(results: Results, outcome: OutcomeSummary) -> Finding:
         any(e.low is not None for e in estimates.values()),
         [c for c in contrasts.values() if c.measure == "difference" and spans[c.method] is outcome],
     )
+
+
+def _in_their_place(
+    differences: list[Contrast], contrasts: dict[tuple[str, str, str], Contrast], methods: list[str]
+) -> list[Contrast]:
+    """For the differences that have no estimate, those of the first method that has the most of them."""
+    lacking = [c.strategy for c in differences if c.estimate is None]
+    found = ([contrasts.get((method, strategy, "difference")) for strategy in lacking] for method in methods)
+    return max(([c for c in each if c and c.estimate is not None] for each in found), key=len)
 
 
 def _show(scale: Scale, row: Estimate | Contrast | None) -> Shown:
@@ -152,16 +169,16 @@ def _under(strategy: str, labels: dict[str, str]) -> str:
     return "under the natural course" if strategy == "natural" else f"under “{labels[strategy]}”"
 
 
-def _opening(results: Results, outcome: OutcomeSummary, reference: Estimate | None, level: Scale) -> str:
+def _opening(results: Results, outcome: OutcomeSummary, method: str, reference: Estimate | None, level: Scale) -> str:
     design = results.design
     subject = f"{names.quantity(outcome)} {names.horizon(design, outcome)}"
-    under, method = _under(design.reference, names.strategy_labels(design)), names.method_name(design.methods[0])
-    whom = [for_whom(design), "over every time that somebody could start a trial" * (design.methods[0] == "trials")]
+    under, how = _under(design.reference, names.strategy_labels(design)), names.method_name(method)
+    whom = [for_whom(design), "over every time that somebody could start a trial" * (method == "trials")]
     the = names.capital(", ".join(filter(None, [*whom, "the"])))
     if reference is None or reference.estimate is None:
-        return f"{the} {subject} could not be estimated {under} ({method}), so nothing can be compared with it."
+        return f"{the} {subject} could not be estimated {under} ({how}), so nothing can be compared with it."
     unit = f" {outcome.unit}" if outcome.unit and outcome.estimand == "mean" else ""
-    return f"{the} estimated {subject} was {level.show(reference.estimate)}{unit} {under} ({method})."
+    return f"{the} estimated {subject} was {level.show(reference.estimate)}{unit} {under} ({how})."
 
 
 def _comparison(differences: list[Contrast], labels: dict[str, str], change: Scale, unit: str) -> str:
