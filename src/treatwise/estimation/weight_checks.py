@@ -131,4 +131,9 @@ class WeightWatcher:
         passed = worst <= MAX_IMBALANCE or randomised
         message = f"After weighting, the largest standardised difference is {worst:.2f}, in {name}."
         advice = " Confounding by it may remain: enrich the treatment model."
+        if self._task.is_only_learned:
+            advice = (
+                " A learner shrinks its weights, the more so the more confounders there are, which leaves the rest to "
+                'the outcome model. Compare with fewer confounders, or with learner = "glm".'
+            )
         return Check("balance", k, passed, worst, MAX_IMBALANCE, message + advice * (not passed))

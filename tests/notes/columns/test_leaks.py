@@ -38,6 +38,7 @@ def inputs_of(keys, table):
 
 
 def test_a_plan_at_the_end_gives_the_study_of_notes_without_it(keys, people):
+    keys["text"]["note"]["plan_phrases"] = ["zeta"]
     leaky, clean = (treatwise.study(keys, written(people, *x), jobs=1) for x in (["known", "plan"], ["known"]))
     assert inputs_of(keys, written(people, "known", "plan")) == people["known"].to_list()
     assert leaky.contrast("drug=statin").estimate == clean.contrast("drug=statin").estimate
@@ -45,10 +46,10 @@ def test_a_plan_at_the_end_gives_the_study_of_notes_without_it(keys, people):
 
 
 def test_a_saved_policy_cuts_the_same_plans_and_holds_none_of_their_words(keys, people, tmp_path):
-    keys["learn"] = {"method": "imitation"}
+    keys["learn"], keys["text"]["note"]["plan_phrases"] = {"method": "imitation"}, ["zeta"]
     leaky = written(people, "known", "plan")
     treatwise.learn(keys, leaky, jobs=1, out=tmp_path)
-    assert "zeta" not in (tmp_path / "policy.json").read_text(encoding="utf-8")
+    assert "masterly" not in (tmp_path / "policy.json").read_text(encoding="utf-8").casefold()
     policy = treatwise.load_policy(tmp_path / "policy.json")
     chances = (policy.apply(x)["probability_statin"].to_list() for x in (leaky, written(people, "known")))
     assert next(chances) == next(chances)
@@ -72,8 +73,27 @@ def test_a_contraindication_at_the_end_is_not_cut(keys, people, after):
     assert ["Cirrhotic" in text for text in inputs_of(keys, notes)] == people["barred"].to_list()
     with pytest.raises(treatwise.InputError, match=r"'cirrhotic' \(none in 100%.*known_phrases"):
         treatwise.check(keys, notes)
-    keys["text"]["note"]["known_phrases"] = ["cirrhotic"]
+    keys["text"]["note"] |= {"known_phrases": ["cirrhotic"], "plan_phrases": ["zeta"]}
     assert "text_overlap" in treatwise.study(keys, notes, jobs=1).contrast("drug=statin").flags
+
+
+def test_a_strong_confounder_that_ends_every_note_is_not_taken_for_a_plan(keys, people):
+    agrees = pl.Series(np.random.default_rng(1).random(PEOPLE) < 0.94)
+    finding = pl.when((pl.col("drug") == "statin") == agrees).then(pl.lit("Calcified.")).otherwise(pl.lit("Smooth."))
+    notes = written(people, "known", finding)
+    with pytest.raises(treatwise.InputError, match=r"'calcified'.*cannot tell which.*known_phrases"):
+        treatwise.check(keys, notes)
+    keys["text"]["note"]["known_phrases"] = ["calcified", "smooth"]
+    treatwise.check(keys, notes)
+    assert inputs_of(keys, notes) == notes["note"].to_list()
+
+
+def test_a_trial_s_plans_are_cut_or_refused_too(keys, people):
+    keys["treatments"]["drug"] = {"probability": 0.56, "levels": ["none", "statin"]}
+    leaky, clean = (treatwise.study(keys, written(people, *x), jobs=1) for x in (["known", "plan"], ["known"]))
+    assert leaky.contrast("drug=statin").estimate == clean.contrast("drug=statin").estimate
+    with pytest.raises(treatwise.InputError, match="give drug away"):
+        treatwise.check(keys, written(people, "plan", "known"))
 
 
 def test_an_ending_is_cut_from_its_first_decision_however_that_was_found():

@@ -53,7 +53,7 @@ class Decisions:
 
 
 def decisions_of(plan: Plan) -> Iterator[Decisions]:
-    """For each treatment with a choice among levels to explain, if a text gives any input."""
+    """For each treatment that has two or more levels to explain, if a text gives any input."""
     task = max(plan.tasks, key=lambda task: task.cohort.panel.rows)
     columns = {column for use in task.document.texts for column in use.columns}
     columns |= {indicator for name, indicator in task.population.scope.measured.items() if name in columns}
@@ -69,7 +69,7 @@ def _decisions(task: Task, treatment: Variable, columns: set[str]) -> Decisions 
     values = panel.column(treatment.name)[free]
     levels = {code: label for code, label in treatment.kind.levels.items() if (values == code).any()}
     folds = places[free] % _FOLDS
-    if treatment.probabilities or len(levels) < 2 or len(np.unique(folds)) < 2:
+    if len(levels) < 2 or len(np.unique(folds)) < 2:
         return None
     design = freeze(task.formula(f"[treatments.{treatment.name}]", None, treatment), cohort, free)
     textual = [bool(expression.reads & columns) for expression in design.expressions]

@@ -31,6 +31,7 @@ class Inputs:
     model: FilePath | None = None  # of embeddings, where the settings' own will not do
     known_phrases: Sequence[str] = ()
     inherited: bool = False  # whether the components, and what is cut, are a saved policy's
+    cut: Sequence[str] = ()  # the words that these notes' endings were cut at
 
     @property
     def gives_inputs(self) -> bool:

@@ -27,6 +27,7 @@ _SUSPECT = 0.9, 10.0  # looser, since the word's place must agree too
 _AT_THE_END = 0.9  # of a word's notes
 _LAST_SAID = 0.2  # of its notes, in which nothing later states the decision. A reason is followed by its decision.
 _WITH_A_PLAN = 0.8  # of all the notes. Fewer may be notes from before the decision, which end in a finding.
+_PLANS_FOUND = 0.5  # of all the notes, by the rules alone, which shows that these notes state their decisions
 _SAME_NOTES = 0.8
 _NAMED, _SUGGESTED = 3, 30
 
@@ -84,13 +85,29 @@ def leak_check(inputs: Inputs, decisions: Decisions) -> Check:
     if inputs.settings.keep_plan:
         advice = "If they belong to a plan, remove `keep_plan`. Leave out under [eligibility] people with no choice."
         return Check("plan_leak", None, False, len(found), 0, f"{message} {advice}")
-    phrases = [*(inputs.settings.plan_phrases or ()), *(word.term.replace("no:", "") for word in found[:_SUGGESTED])]
-    raise InputError(
-        f"{message} A plan among the inputs would make every estimate wrong. If these belong to the plan, name its "
-        f"heading in `plan_headings`, or say plan_phrases = {json.dumps(phrases, ensure_ascii=False)}. Put "
-        "any that was "
-        "known before the decision, such as a contraindication, in `known_phrases` instead, and leave out under "
-        "[eligibility] people with no choice."
+    message += " A plan among the inputs would make every estimate wrong."
+    raise _plan_or_known(message, inputs, [word.term for word in found])
+
+
+def check_cut(inputs: Inputs) -> None:
+    """Refuse to cut notes that are not known to hold plans: they may end in the very finding that decides treatment."""
+    settings = inputs.settings
+    declared = settings.treatment_words or settings.plan_headings or settings.plan_phrases
+    if inputs.cut and not declared and np.mean([part.plan is not None for part in inputs.parts]) < _PLANS_FOUND:
+        shown = listing([repr(as_written(term)) for term in inputs.cut[:_NAMED]])
+        message = (
+            f"Most notes in “{inputs.name}” end in words that nearly settle the treatment, such as {shown}. A plan "
+            "must be kept out of the inputs and a confounder must stay in, and the data cannot tell which these are."
+        )
+        raise _plan_or_known(message, inputs, inputs.cut[:_NAMED])  # the rest are then cut as before
+
+
+def _plan_or_known(message: str, inputs: Inputs, terms: Sequence[str]) -> InputError:
+    phrases = [*(inputs.settings.plan_phrases or ()), *(term.replace("no:", "") for term in terms[:_SUGGESTED])]
+    return InputError(
+        f"{message} If these belong to the plan, name its heading in `plan_headings`, or say plan_phrases = "
+        f"{json.dumps(phrases, ensure_ascii=False)}. Put any that was known before the decision, such as a "
+        "contraindication, in `known_phrases` instead, and leave out under [eligibility] people with no choice."
     )
 
 

@@ -16,7 +16,7 @@ from treatwise.language.tfidf import Counts, Tfidf
 from treatwise.models.regression import Regression
 from treatwise.notes.columns.decisions import Decisions, decisions_of
 from treatwise.notes.columns.inputs import Inputs
-from treatwise.notes.columns.leaks import leak_check
+from treatwise.notes.columns.leaks import check_cut, leak_check
 from treatwise.running.batches import one_thread
 
 MAX_OVERLAP_LOST = 0.05  # of the decisions
@@ -29,8 +29,9 @@ def with_text_checks(plan: Plan, inputs: Sequence[Inputs]) -> Plan:
     task, checks, overlap = plan.tasks[0], list[Check](), list[TextOverlap]()
     with one_thread():
         for decisions in decisions_of(plan):
-            overlap += [_overlap(decisions, False), _overlap(decisions, True)]
-            checks.append(_overlap_check(overlap[-2], overlap[-1], RARE_TREATMENT / len(decisions.labels)))
+            if not decisions.treatment.probabilities:
+                overlap += [_overlap(decisions, False), _overlap(decisions, True)]
+                checks.append(_overlap_check(overlap[-2], overlap[-1], RARE_TREATMENT / len(decisions.labels)))
             for each in (each for each in inputs if each.gives_inputs):
                 with located(task.document.at(f"[text.{each.name}]")):
                     checks += _word_checks(decisions, each)
@@ -75,10 +76,12 @@ def _overlap_check(without: TextOverlap, text: TextOverlap, rare: float) -> Chec
 
 def _word_checks(decisions: Decisions, inputs: Inputs) -> list[Check]:
     kept, counts = inputs.words_on(decisions.panel, decisions.rows)
-    if not counts.terms:
-        return []
-    leak = [leak_check(inputs, decisions)] if inputs.settings.components else []
-    return [*leak, _balance_check(inputs.name, counts, decisions, kept)]
+    leak = [leak_check(inputs, decisions)] if counts.terms and inputs.settings.components else []
+    # A trial has no confounder to lose, but its outcome model would still credit the effect to a plan's words.
+    if decisions.treatment.probabilities:
+        return leak
+    check_cut(inputs)
+    return [*leak, _balance_check(inputs.name, counts, decisions, kept)] if counts.terms else leak
 
 
 def _balance_check(name: str, counts: Counts, decisions: Decisions, kept: Integers) -> Check:

@@ -64,9 +64,8 @@ def prepare(document: Document, data: Any = None, cut: Mapping[str, Sequence[str
                 summary = TextSummary(name, section.role, None, None, [], list(columns), [], len(notes.texts), None, "")
                 use = TextUse(summary, [], remarks, None)
             else:
-                terms = (cut or {}).get(name, ())
-                inputs.append(_inputs(document, name, section, notes, definitions, table, terms))
-                columns, use = _input_columns(document, section, inputs[-1], terms)
+                inputs.append(_inputs(document, name, section, notes, definitions, table, (cut or {}).get(name, ())))
+                columns, use = _input_columns(document, section, inputs[-1])
             _check_free(columns, table, added, document)
             questions = questions_of(section, definitions)
             checks |= {column: unchecked(name, column) for column in questions}
@@ -162,7 +161,7 @@ def _inputs(
         model = document.resolve(section.model)
     if saved := _of_policies(document, name, section, settings):
         settings = settings.model_copy(update={"components": saved.components, "plan_terms": saved.plan_terms})
-    inputs = Inputs(name, notes, settings, model, section.known_phrases or (), inherited=bool(saved))
+    inputs = Inputs(name, notes, settings, model, section.known_phrases or (), bool(saved), cut)
     if (section.features or section.fields) and not section.missing:
         lacking = np.unique(notes.of_row[inputs.by_row < 0])
         for row in lacking[:1]:
@@ -215,9 +214,7 @@ def _fitted(inputs: Inputs, section: Text) -> Components:
     return components.fitted_to_vectors(inputs.known, inputs.embeddings, inputs.embedder, on_hub, wanted)
 
 
-def _input_columns(
-    document: Document, section: Text, inputs: Inputs, cut: Sequence[str]
-) -> tuple[dict[str, pl.Series], TextUse]:
+def _input_columns(document: Document, section: Text, inputs: Inputs) -> tuple[dict[str, pl.Series], TextUse]:
     name, saved, total = inputs.name, inputs.settings.components, len(inputs.notes.texts)
     columns = inputs.columns()
     for column in (column for column in section.field_columns if not columns[column].count()):
@@ -238,12 +235,12 @@ def _input_columns(
         "",
     )
     remarks = []
-    if cut:
+    if inputs.cut:
         remarks.append(
             f"{name}: many notes end in words that give the treatment away, such as "
-            f"{listing([repr(as_written(term)) for term in cut[:_CUT_SHOWN]])}. They were taken for the plan "
-            "and kept out "
-            "of the inputs, with what follows them. List any that came before the decision in `known_phrases`."
+            f"{listing([repr(as_written(term)) for term in inputs.cut[:_CUT_SHOWN]])}. They were taken for the "
+            "plan and kept out of the inputs, with what follows them. List any that came before the decision in "
+            "`known_phrases`."
         )
     if section.missing and (lacking := len(np.unique(inputs.notes.of_row[inputs.by_row < 0]))):
         remarks.append(f'{name}: {counted(lacking, "row")} had no note, or only a plan; missing = "{section.missing}".')
