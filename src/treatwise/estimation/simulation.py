@@ -10,7 +10,7 @@ import numpy as np
 from treatwise.arrays import Floats, Integers, Value
 from treatwise.estimation.events import expectations
 from treatwise.estimation.payoff import Payoff
-from treatwise.expressions.evaluation import History
+from treatwise.expressions.evaluation import REMEMBERING, History
 from treatwise.expressions.syntax import Expr
 from treatwise.models.conditional import Conditional
 from treatwise.models.design import Predictor
@@ -60,6 +60,16 @@ class Simulator:
         return list(dict.fromkeys([*terms, *self.payoff.expressions, *rules]))  # the models share most of theirs
 
     @cached_property
+    def _remembering(self) -> list[list[Expr]]:
+        """For each policy, the expressions that look back. Finding them afresh in each replicate is slow."""
+
+        def looking_back(expressions: list[Expr]) -> list[Expr]:
+            return list(dict.fromkeys(node for e in expressions for node in e.walk() if node.op in REMEMBERING))
+
+        shared = looking_back(self._expressions)
+        return [shared + looking_back(policy.expressions) for policy in self.policies]
+
+    @cached_property
     def _splits(self) -> dict[str, tuple[list[int], list[int]]]:
         fixed = self.cohort.panel.fixed.keys() - {treatment.name for treatment in self.cohort.treatments}
         return {name: model.design.settled(fixed) for name, model in self.models.items()}
@@ -98,13 +108,7 @@ class Simulator:
         read.update(name for policy in self.policies for e in policy.expressions for name in e.reads)
         start = {name: panel.at_start(name)[people] for name in read}
         arms = [
-            Arm(
-                k,
-                policy,
-                History(self._expressions + policy.expressions, start),
-                np.ones(size),
-                np.zeros(size),
-            )
+            Arm(k, policy, History(self._remembering[k], start), np.ones(size), np.zeros(size))
             for k, policy in enumerate(self.policies)
         ]
         predictors = {
