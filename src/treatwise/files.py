@@ -1,44 +1,29 @@
-"""Read the user's files within limits, and write results whole or not at all."""
+"""Read the user's files within limits."""
 
-import csv
-import io
 import json
 import math
 import os
 import re
-import secrets
 import stat
-import sys
-import time
 import tomllib
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable
 from functools import partial
 from itertools import chain
-from pathlib import Path
 from typing import Any, TypeAlias
 
 from treatwise.errors import InputError, located
 
 FilePath: TypeAlias = str | os.PathLike[str]
-Content: TypeAlias = str | bytes | Callable[[Path], None]  # or a function that fills the file it is given
 
 MAX_TOML_BYTES = 4 * 2**20
 MAX_JSON_BYTES = 256 * 2**20
-MAX_EXPANSION = 500  # tables shrink about tenfold under gzip, and a run of one byte a thousandfold
+MAX_EXPANSION = 900  # under gzip, a wide table of rare codes shrinks up to 800-fold, and a run of one byte 1,000-fold
 _FREELY_UNPACKED = 2**24
 MAX_NESTING = 200
 MAX_NUMBER = 1e100
 MAX_KEY_PARTS = 32  # of a dotted TOML key, for which tomllib's time and memory grow with the square
-_KEY_PARTS = re.compile(rf"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){{{MAX_KEY_PARTS}}}""")
-_HIDDEN = ".treatwise-{}.tmp"
-_WORKING = "treatwise-work-"
-
-# One rule for every writer, in a dialect that Python, polars and DuckDB share. A spreadsheet that splits on semicolons
-# or tabs starts a cell after each, and a row after each line break, since the quotes are not where it expects them.
-_SPACES = " \t\x0b\x0c\x1c-\x1f\x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000"
-FORMULA = f'(^|[;\t\r\n])([{_SPACES}"]*[=+@-])'  # an apostrophe goes between the two groups
-SIGNED_NUMBER = "^ *[+-]([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][+-]?[0-9]+)? *$"
+_PART = r"""[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+"""
+_LONG_KEY = re.compile(rf"(?:^[ \t\[]*+|[{{,]){_PART}(?:\.{_PART}){{{MAX_KEY_PARTS}}}", re.MULTILINE)
 
 
 def read_bytes(path: FilePath, most: int) -> bytes:
@@ -91,7 +76,7 @@ def parse_toml(text: str) -> dict[str, Any]:
     """The tables and keys in TOML text. The caller puts its source on any error."""
     if len(text) > MAX_TOML_BYTES:
         raise InputError(f"the text is over the limit of {MAX_TOML_BYTES // 2**20} MB. Check that it is the right one.")
-    if run := _KEY_PARTS.search(text):
+    if run := _LONG_KEY.search(text):
         line = text.count("\n", 0, run.start()) + 1
         raise InputError(f"line {line} has a key nested over {MAX_KEY_PARTS} deep. Flatten it.")
     document = _parsed(text, "TOML", tomllib.loads)
@@ -149,166 +134,3 @@ def check_nesting(document: Any, most: int = MAX_NESTING) -> None:
         if not (level := [item for item in inside if type(item) in nesting]):
             return
     raise RecursionError
-
-
-def check_writable(paths: Iterable[Path], inputs: Iterable[Path] = ()) -> None:
-    """Refuse targets that cannot or must not be written, so that it is known before long work starts."""
-    sources = [source for source in inputs if os.path.exists(source)]
-    for path in paths:
-        with _writing(path):
-            # Resolved, since `new/../data.csv` does not exist until `new` is made.
-            target = Path(os.path.realpath(path))
-            if target.is_dir():
-                raise InputError("this is a folder. Name a file to write.")
-            if target.exists():
-                if not target.is_file():
-                    raise InputError("this is not an ordinary file. Name a file to write.")
-                if same := next((source for source in sources if target.samefile(source)), None):
-                    raise InputError(f"writing here would overwrite the input {same}. Choose another name.")
-                if not os.access(target, os.W_OK):
-                    raise InputError("this file is read-only. Allow writing to it, or choose another place.")
-            folder = next(parent for parent in target.parents if parent.exists())
-            if not folder.is_dir():
-                raise InputError(f"{folder} is a file, not a folder. Choose another place.")
-            if not os.access(folder, os.W_OK | os.X_OK):
-                raise InputError(f"there is no permission to write in {folder}. Choose another place.")
-
-
-def write_files(contents: Mapping[Path, Content], inputs: Iterable[Path] = (), lasting: int = 1) -> None:
-    """Write every file in full before any of them replaces an earlier one. Text is saved as UTF-8.
-
-    However the process ends, the names never hold files of two runs: the earlier ones are put aside before a new one
-    appears. The first `lasting` files are replaced where they stand, and so are never absent.
-    """
-    check_writable(contents, inputs)
-    targets = {path: Path(os.path.realpath(path)) for path in contents}
-    drafts = {target: _hidden_beside(target) for target in targets.values()}
-    with ExitStack() as cleanup:
-        for folder, path in {target.parent: path for path, target in targets.items()}.items():
-            with _writing(path):
-                folder.mkdir(parents=True, exist_ok=True)
-            with _locked(folder, alone=True) as nobody_is_writing:
-                _remove(folder.glob(_HIDDEN.format("[0-9a-f]" * 16)) if nobody_is_writing else ())  # of killed runs
-            cleanup.enter_context(_locked(folder, alone=False))
-        cleanup.callback(_remove, drafts.values())
-        for path, content in contents.items():
-            with _writing(path):
-                _fill(drafts[targets[path]], targets[path], content)
-        _exchange(drafts, lasting)
-
-
-def _hidden_beside(target: Path) -> Path:
-    return target.with_name(_HIDDEN.format(secrets.token_hex(8)))
-
-
-def _fill(draft: Path, target: Path, content: Content) -> None:
-    with draft.open("xb") as file:
-        if target.exists():  # results about patients may have been made private
-            draft.chmod(stat.S_IMODE(target.stat().st_mode))
-        if not callable(content):
-            file.write(content.encode(errors="replace") if isinstance(content, str) else content)
-    if callable(content):
-        content(draft)
-    with draft.open("ab") as file:
-        os.fsync(file.fileno())
-
-
-def _exchange(drafts: Mapping[Path, Path], lasting: int) -> None:
-    first, rest = list(drafts)[:lasting], list(drafts)[lasting:]
-    aside = {target: _hidden_beside(target) for target in rest if target.exists()}
-    try:
-        for target, hidden in aside.items():
-            with _writing(target):  # on Windows, this is where a file that is open in a spreadsheet is found
-                target.replace(hidden)
-        for target in first:
-            with _writing(target):
-                drafts[target].replace(target)
-    finally:
-        # Past the lasting files there is no way back, so even Ctrl-C leaves one whole run.
-        replaced = not any(drafts[target].exists() for target in first)
-        for target, hidden in ({target: drafts[target] for target in rest} if replaced else aside).items():
-            with _writing(target):
-                if replaced or hidden.exists():
-                    hidden.replace(target)
-        _remove(aside.values())
-
-
-def _remove(paths: Iterable[Path]) -> None:
-    for path in paths:
-        with suppress(OSError):
-            path.unlink()
-
-
-@contextmanager
-def _locked(folder: Path, alone: bool) -> Iterator[bool]:
-    """Whether a lock, which ends with the process, is held: shared with others, or `alone` if that is free now."""
-    with ExitStack() as cleanup:
-        held = False
-        if sys.platform != "win32":
-            import fcntl
-
-            with suppress(OSError):  # or a file system has no locks, and then nothing there is taken for abandoned
-                cleanup.callback(os.close, handle := os.open(folder, os.O_RDONLY | os.O_DIRECTORY))
-                for pause in (0,) if alone else (0, 0.01, 0.1, 1):  # another run holds it alone only while it tidies
-                    time.sleep(pause)
-                    with suppress(BlockingIOError):
-                        fcntl.flock(handle, (fcntl.LOCK_EX if alone else fcntl.LOCK_SH) | fcntl.LOCK_NB)
-                        held = True
-                        break
-        yield held
-
-
-@contextmanager
-def working_folder() -> Iterator[Path]:
-    """A temporary folder that only this user can read. Those of killed runs, which hold patient data, go first."""
-    import shutil
-    import tempfile
-
-    try:
-        own = tempfile.TemporaryDirectory(prefix=_WORKING)
-    except OSError as error:
-        raise InputError(f"no working folder can be made ({error.strerror}). Point TMPDIR at free space.") from None
-    with own as name, _locked(folder := Path(name), alone=False):
-        for other in folder.parent.glob(_WORKING + "?" * 8):
-            with suppress(OSError), _locked(other, alone=True) as abandoned:
-                status = other.lstat()  # a folder made this minute may be about to be locked
-                if abandoned and status.st_uid == folder.stat().st_uid and time.time() - status.st_mtime > 60:
-                    shutil.rmtree(other)
-        yield folder
-
-
-@contextmanager
-def _writing(path: Path) -> Iterator[None]:
-    with located(str(path)):
-        try:
-            yield
-        except OSError as error:
-            raise InputError(
-                f"cannot be written ({error.strerror}). "
-                "Check the free space and permissions, and that no other program has it open."
-            ) from None
-
-
-def csv_text(rows: Iterable[Mapping[str, object]], columns: Sequence[str] | None = None) -> str:
-    """Rows as CSV that is safe to open in a spreadsheet. By default the columns are all the rows' keys."""
-    if columns is None:
-        rows = list(rows)
-        columns = list(dict.fromkeys(key for row in rows for key in row))
-    if not columns:
-        return ""
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(map(_inert, columns))
-    writer.writerows([_inert(row.get(name)) for name in columns] for row in rows)
-    return text.getvalue()
-
-
-def _inert(cell: object) -> str:
-    """A cell's text, with an apostrophe in front of any part that a spreadsheet would run."""
-    if cell is None or (isinstance(cell, float) and math.isnan(cell)):
-        return ""
-    text = str(cell)
-    if not isinstance(cell, int | float) and not re.match(SIGNED_NUMBER, text):
-        text = re.sub(FORMULA, r"\1'\2", text)
-    # The csv module leaves a lone carriage return unquoted, and a spreadsheet would start a row there.
-    return text.replace("\r\n", "\n").replace("\r", "\n")

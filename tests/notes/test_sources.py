@@ -54,7 +54,7 @@ def test_other_keys_can_be_named_and_a_numeric_id_keeps_its_digits(tmp_path):
         ("n.jsonl", b'"x"', "not an object"),
         ("n.jsonl", b"\n", "there are no notes"),
         ("n.jsonl.gz", gzip.compress(LINES.encode())[:-9], "not a whole gzip file"),
-        ("n.jsonl.gz", gzip.compress(b" " * 2**20 + b"\n") * 1000, "n.jsonl.gz: it unpacks to over 500 times"),
+        ("n.jsonl.gz", gzip.compress(b" " * 2**20 + b"\n") * 1000, "n.jsonl.gz: it unpacks to over 900 times"),
         ("n.txt", b"%PDF-1.4", "not plain text"),
         ("n.csv", b"id,body\n1,x\n", "no column 'note'"),
     ],

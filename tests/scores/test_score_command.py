@@ -13,8 +13,8 @@ from typer.testing import CliRunner
 
 from treatwise.cli.score import score as command
 from treatwise.errors import InputError
-from treatwise.files import csv_text
 from treatwise.scores import SCORES, score_named
+from treatwise.spreadsheets import csv_text
 from treatwise.workflows.rows import frame_csv
 from treatwise.workflows.score import score
 

@@ -51,8 +51,8 @@ def decide(
 
     from treatwise.decision.loading import load_model
     from treatwise.decision.patients import NotApplicable
-    from treatwise.files import check_writable
     from treatwise.workflows import decide as workflow
+    from treatwise.writing import check_writable
 
     loaded = load_model(model)
     if patient is None and note is None and not interactive and loaded.file.patient:

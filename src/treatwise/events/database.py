@@ -12,7 +12,7 @@ import duckdb
 import polars as pl
 
 from treatwise.errors import InputError
-from treatwise.files import working_folder
+from treatwise.writing import working_folder
 
 DEFAULT_MEMORY = "2GB"
 _MEMORY = re.compile(r"\s*(\d+(?:\.\d+)?)\s*([MGT])i?B\s*", re.IGNORECASE)

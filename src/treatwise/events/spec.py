@@ -12,8 +12,9 @@ from pydantic import AfterValidator, Field, model_validator
 from treatwise.errors import suggestion
 from treatwise.events.clock import YEAR, Unit, amount_and_unit, span
 from treatwise.events.model import DEATH
-from treatwise.files import FORMULA, FilePath, read_toml
+from treatwise.files import FilePath, read_toml
 from treatwise.schema import Section, validated
+from treatwise.spreadsheets import FORMULA
 
 MAX_PERIODS = 20_000
 MAX_VARIABLES = 1_000

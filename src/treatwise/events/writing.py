@@ -7,8 +7,8 @@ import duckdb
 
 from treatwise.events.database import Database
 from treatwise.events.table import Built
-from treatwise.files import FORMULA, SIGNED_NUMBER
 from treatwise.records.scanning import quoted
+from treatwise.spreadsheets import FORMULA, SIGNED_NUMBER
 
 
 def write_table(db: Database, built: Built, path: Path, as_parquet: bool) -> None:

@@ -12,11 +12,12 @@ import polars as pl
 
 from treatwise.arrays import Mask
 from treatwise.errors import counted
-from treatwise.files import FilePath, check_writable, write_files
+from treatwise.files import FilePath
 from treatwise.learning.applying import Applied, applied
 from treatwise.policies.saved import PolicyFile, SavedPolicy, kind_of, read_policy
 from treatwise.records.tables import read_table
 from treatwise.workflows.rows import frame_csv
+from treatwise.writing import check_writable, write_files
 
 
 @dataclass(frozen=True, repr=False, eq=False)

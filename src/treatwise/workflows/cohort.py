@@ -16,16 +16,10 @@ from treatwise.events.spec import read_spec
 from treatwise.events.starter import is_unedited, starter
 from treatwise.events.table import Built
 from treatwise.events.writing import write_table
-from treatwise.files import (
-    MAX_TOML_BYTES,
-    Content,
-    FilePath,
-    check_writable,
-    csv_text,
-    read_bytes,
-    write_files,
-)
+from treatwise.files import MAX_TOML_BYTES, FilePath, read_bytes
+from treatwise.spreadsheets import csv_text
 from treatwise.workflows.printing import Printed
+from treatwise.writing import Content, check_writable, write_files
 
 if TYPE_CHECKING:
     import polars as pl

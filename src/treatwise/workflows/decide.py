@@ -17,8 +17,9 @@ from treatwise.decision.model import DecisionModel
 from treatwise.decision.patients import check_applies, field_names, read_patient, read_preferences
 from treatwise.decision.wording import time_basis
 from treatwise.errors import InputError, counted, listing
-from treatwise.files import FilePath, check_writable, read_json, read_toml, write_files
+from treatwise.files import FilePath, read_json, read_toml
 from treatwise.workflows.printing import Printed
+from treatwise.writing import check_writable, write_files
 
 if TYPE_CHECKING:
     import polars as pl

@@ -11,9 +11,10 @@ from treatwise.decision.blanks import BLANK, blanks_in
 from treatwise.decision.drafting import render
 from treatwise.decision.outlines import merged, outline_of
 from treatwise.errors import InputError, counted
-from treatwise.files import FilePath, write_files
+from treatwise.files import FilePath
 from treatwise.workflows.init import relative_path
 from treatwise.workflows.printing import Printed
+from treatwise.writing import write_files
 
 
 @dataclass(frozen=True, repr=False)

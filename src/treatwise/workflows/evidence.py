@@ -17,9 +17,11 @@ from treatwise.evidence.effect_sizes import measure_named
 from treatwise.evidence.pooling import method_named
 from treatwise.evidence.questions import Shelf, question_from, read_questions
 from treatwise.evidence.reading import read_articles
-from treatwise.files import FilePath, check_writable, csv_text, read_json, write_files
+from treatwise.files import FilePath, read_json
 from treatwise.running.tasks import run_tasks, running
+from treatwise.spreadsheets import csv_text
 from treatwise.workflows.printing import Printed
+from treatwise.writing import check_writable, write_files
 
 if TYPE_CHECKING:  # only a review waits for tables to load
     from treatwise.evidence.extraction import Reading

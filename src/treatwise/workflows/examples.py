@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, TypeAlias
 
 from treatwise.errors import InputError, listing, located
 from treatwise.examples.catalogue import Example
-from treatwise.files import check_writable, read_bytes, write_files
+from treatwise.files import read_bytes
+from treatwise.writing import check_writable, write_files
 
 if TYPE_CHECKING:
     from treatwise.estimation.bootstrap import Progress

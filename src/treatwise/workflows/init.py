@@ -10,13 +10,14 @@ from pathlib import Path
 from typing import Any
 
 from treatwise.errors import InputError, counted, located
-from treatwise.files import MAX_TOML_BYTES, FilePath, check_writable, read_bytes, write_files
+from treatwise.files import MAX_TOML_BYTES, FilePath, read_bytes
 from treatwise.protocol.drafting import Draft, render
 from treatwise.protocol.proposing import Roles, propose
 from treatwise.records.cells import Mark
 from treatwise.records.shapes import Shape, shape_of
 from treatwise.records.tables import read_table
 from treatwise.workflows.printing import Printed
+from treatwise.writing import check_writable, write_files
 
 _SEAL = "# Until this file is edited, `treatwise init` may write it afresh. It can tell by this line: "
 

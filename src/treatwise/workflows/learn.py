@@ -8,18 +8,20 @@ from pathlib import Path
 from typing import Any
 
 from treatwise.estimation.bootstrap import Progress
-from treatwise.files import FilePath, check_writable, csv_text, write_files
+from treatwise.files import FilePath
 from treatwise.learning.findings import Learning, PolicyValue
 from treatwise.learning.pipeline import learn_policy
 from treatwise.learning.setting import for_learning
 from treatwise.protocol.reading import read_protocol
 from treatwise.running.tasks import running
+from treatwise.spreadsheets import csv_text
 from treatwise.workflows.apply import LearnedPolicy
 from treatwise.workflows.notebook import notebook_progress
 from treatwise.workflows.planning import tabular
 from treatwise.workflows.printing import Printed
 from treatwise.workflows.resuming import given_to
 from treatwise.workflows.study import FILES, StudyResult, input_files
+from treatwise.writing import check_writable, write_files
 
 
 @dataclass(frozen=True, repr=False, eq=False)

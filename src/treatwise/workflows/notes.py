@@ -9,11 +9,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from treatwise.errors import InputError, counted, listing
-from treatwise.files import FilePath, check_writable, csv_text, write_files
+from treatwise.files import FilePath
 from treatwise.notes.extraction import Progress, Row, by_chat, by_rules
 from treatwise.notes.fields import Definitions, Fields, fields_named
 from treatwise.notes.mention import Reading, Value
 from treatwise.notes.sources import note_files, read_notes
+from treatwise.spreadsheets import csv_text
+from treatwise.writing import check_writable, write_files
 
 if TYPE_CHECKING:
     import polars as pl

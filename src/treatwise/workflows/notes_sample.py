@@ -7,10 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from treatwise.errors import InputError, counted
-from treatwise.files import FilePath, csv_text, write_files
+from treatwise.files import FilePath
 from treatwise.notes.columns.preparing import to_check
 from treatwise.notes.columns.sheets import SAMPLE_SIZE, allowed
 from treatwise.protocol.reading import read_protocol
+from treatwise.spreadsheets import csv_text
+from treatwise.writing import write_files
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,10 @@ from typing import Any
 from treatwise.errors import InputError, located
 from treatwise.evidence import pooling
 from treatwise.evidence.effect_sizes import COLUMNS, measure_named, studies_in
-from treatwise.files import FilePath, write_files
+from treatwise.files import FilePath
 from treatwise.records.tables import read_table
 from treatwise.workflows.printing import Printed
+from treatwise.writing import write_files
 
 
 @dataclass(frozen=True, repr=False)

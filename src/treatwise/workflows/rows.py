@@ -6,8 +6,8 @@ from typing import Any
 import polars as pl
 
 from treatwise.errors import InputError
-from treatwise.files import FORMULA, SIGNED_NUMBER
 from treatwise.records.tables import Table
+from treatwise.spreadsheets import FORMULA, SIGNED_NUMBER
 
 
 def with_columns(table: Table, added: Mapping[str, Any]) -> pl.DataFrame:

@@ -13,12 +13,13 @@ import polars as pl
 from treatwise.arrays import Floats, Mask
 from treatwise.errors import InputError, counted, listing, suggestion
 from treatwise.expressions.text import is_word, text_code
-from treatwise.files import FilePath, check_writable, write_files
+from treatwise.files import FilePath
 from treatwise.records.cells import Column, Mark
 from treatwise.records.tables import Table, read_table
 from treatwise.scores import score_named
 from treatwise.scores.definition import Choice, Quantity, Score
 from treatwise.workflows.rows import frame_csv, with_columns
+from treatwise.writing import check_writable, write_files
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -24,16 +24,17 @@ from treatwise.estimation.results import (
 from treatwise.estimation.sensitivity.analysis import analyse, plan_sensitivity
 from treatwise.estimation.sensitivity.findings import Sensitivity
 from treatwise.estimation.sensitivity.table import COLUMNS, sensitivity_rows
-from treatwise.files import check_writable, csv_text, write_files
 from treatwise.models.conditional import Coefficient
 from treatwise.protocol.reading import Document, read_protocol
 from treatwise.report import study_terminal
 from treatwise.running import checkpoint
 from treatwise.running.tasks import running
+from treatwise.spreadsheets import csv_text
 from treatwise.workflows.notebook import notebook_progress
 from treatwise.workflows.planning import for_study, plan_study, tabular
 from treatwise.workflows.printing import Printed
 from treatwise.workflows.resuming import given_to
+from treatwise.writing import check_writable, write_files
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -14,10 +14,10 @@ from treatwise.events.clock import FOREVER, UNITS
 from treatwise.events.database import Database
 from treatwise.events.model import Need
 from treatwise.events.spec import File, Reading, SourceSection
-from treatwise.files import check_writable
 from treatwise.records.cells import folded
 from treatwise.records.scanning import Scan, Settings, Wanted, database_tables, scan
 from treatwise.records.stores import shards
+from treatwise.writing import check_writable
 
 _TABLE_FILE = re.compile(r"(.+?)(\.(csv|tsv|txt)(\.gz)?|\.(parquet|pq|sas7bdat|dta|sav|xlsx))", re.IGNORECASE)
 _VALUE_COLUMN = "column 'value': "

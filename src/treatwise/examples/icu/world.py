@@ -11,7 +11,7 @@ import polars as pl
 from scipy.special import expit
 
 from treatwise.examples.icu.casemix import ALLERGIES, CODES, DRUGS, FOR_ANYONE, GROUPS, HISTORIES, WHEN_VENTILATED
-from treatwise.files import write_files
+from treatwise.writing import write_files
 
 HOSPITALS = 8  # the last keeps no orders and charts no infusions
 DAY = 1_440

@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from treatwise.files import FilePath, write_files
+from treatwise.files import FilePath
 from treatwise.icu.cohort import is_paper
 from treatwise.icu.drugs import load_formulary
 from treatwise.icu.measuring.benchmark import Benchmark, benchmarked
@@ -17,6 +17,7 @@ from treatwise.language.chat import Chat
 from treatwise.running.tasks import Progress, running
 from treatwise.workflows.icu.reading import IcuSource, read_icu
 from treatwise.workflows.printing import Printed
+from treatwise.writing import write_files
 
 FILES = ("report.html", "benchmark.json")
 FOLDER = "icu-benchmark"

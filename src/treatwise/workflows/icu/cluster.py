@@ -11,14 +11,16 @@ import numpy as np
 import polars as pl
 
 from treatwise.arrays import Floats
-from treatwise.files import FilePath, csv_text, write_files
+from treatwise.files import FilePath
 from treatwise.icu.clusters.clustering import Clustering, clustered, mapped
 from treatwise.icu.clusters.summary import WHOLE_STAY, Summary, clusters_of, default_time
 from treatwise.icu.clusters.vectors import Embed, tfidf
 from treatwise.icu.cohort import is_paper, present_at
 from treatwise.icu.times import minutes
+from treatwise.spreadsheets import csv_text
 from treatwise.workflows.icu.reading import IcuSource, read_icu
 from treatwise.workflows.printing import Printed
+from treatwise.writing import write_files
 
 FILES = ("report.html", "stays.csv", "clusters.json")
 

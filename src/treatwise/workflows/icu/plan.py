@@ -11,7 +11,7 @@ import polars as pl
 
 from treatwise.arrays import Integers, Mask
 from treatwise.errors import InputError, counted, listing
-from treatwise.files import FilePath, check_writable, csv_text, write_files
+from treatwise.files import FilePath
 from treatwise.icu.checks import Finding, Patient, Rulebook, load_rules, patients_of
 from treatwise.icu.cohort import is_paper, present_at
 from treatwise.icu.drugs import load_formulary
@@ -27,10 +27,12 @@ from treatwise.icu.splits import folds_of, lottery
 from treatwise.icu.times import in_words, minutes
 from treatwise.report import icu_plan as report
 from treatwise.running.tasks import Progress, running
+from treatwise.spreadsheets import csv_text
 from treatwise.workflows.icu.check import patient_document
 from treatwise.workflows.icu.reading import IcuSource, read_icu
 from treatwise.workflows.printing import Printed
 from treatwise.workflows.rows import frame_csv
+from treatwise.writing import check_writable, write_files
 
 if TYPE_CHECKING:
     from treatwise.language.chat import Chat

@@ -11,7 +11,7 @@ import polars as pl
 from treatwise.arrays import Mask
 from treatwise.errors import InputError, counted, listing, located, suggestion
 from treatwise.explanation import Explanation
-from treatwise.files import FilePath, write_files
+from treatwise.files import FilePath
 from treatwise.icu.cohort import Attrition, is_paper, present_at
 from treatwise.icu.examples import SHOTS, WAYS, Way, check_examples
 from treatwise.icu.prediction.explaining import Predictor
@@ -24,6 +24,7 @@ from treatwise.running.tasks import Progress, running
 from treatwise.workflows.icu.reading import IcuSource, read_icu
 from treatwise.workflows.printing import Printed
 from treatwise.workflows.rows import frame_csv
+from treatwise.writing import write_files
 
 if TYPE_CHECKING:
     from treatwise.icu.prediction.prompts import FewShot

@@ -8,10 +8,11 @@ from typing import Any, TypeAlias
 from treatwise.errors import InputError
 from treatwise.events.database import opened
 from treatwise.events.sources.opening import Files
-from treatwise.files import FilePath, check_writable
+from treatwise.files import FilePath
 from treatwise.icu.records import Icu
 from treatwise.icu.sources import read_source
 from treatwise.icu.sources.spec import read_spec
+from treatwise.writing import check_writable
 
 IcuSource: TypeAlias = FilePath | Mapping[str, Any] | Icu
 
