@@ -123,3 +123,12 @@ def test_an_extraction_table_says_what_is_unchecked_and_what_is_left_out():
     result = pooled(table, "rr")
     assert (result.k, result.unchecked, [name for name, _ in result.left_out]) == (2, ["B"], ["C", "D"])
     assert "Unchecked" in result.warnings[0] and "for want of numbers: D" in result.warnings[1]
+
+
+@pytest.mark.parametrize("events", range(1, 12))
+def test_equal_effects_get_no_knapp_hartung_interval_however_they_round(events):
+    same = [(name, events * k, 97 * k, 20 * k, 101 * k) for name, k in zip("ABC", (1, 3, 7), strict=True)]
+    with pytest.raises(InputError, match="every study has the same effect"):
+        pooled(pd.DataFrame(same, columns=COUNTS.columns), "or", "reml-kh")
+    others = pooled(pd.DataFrame([*same, ("D", 30, 50, 20, 50)], columns=COUNTS.columns), "or", "reml-kh").leave_one_out
+    assert [row.low is None for row in others] == [False, False, False, True]

@@ -24,6 +24,7 @@ _SPELLINGS = {"fe": "fixed", "common": "fixed", "dersimonian-laird": "dl", "rand
 FEW_STUDIES = 5
 EGGER_STUDIES = 10
 BLOCK = 100  # subsets of the studies that are fitted together
+ROUNDING = 1e-16  # a Q below this is of studies with one and the same effect
 FORMAT = 1
 
 
@@ -98,7 +99,8 @@ def inverse_variance(y: Floats, v: Floats, subsets: Mask, method: str, knapp_har
         tau2_se = np.sqrt(2 / np.maximum(_traces(subsets / (v + tau2[:, None]))[1], 1e-300))
     w = subsets / (v + tau2[:, None])
     total, adjusted, random = w.sum(axis=1), knapp_hartung & (freedom > 0), method != "fixed"
-    errors = np.sqrt(np.where(adjusted, _q(y, w) / freedom, 1) / total)
+    scatter = np.where(q > ROUNDING, _q(y, w) / freedom, np.nan)  # equal effects would give an interval of no width
+    errors = np.sqrt(np.where(adjusted, scatter, 1) / total)
     columns = (column.tolist() for column in (w @ y / total, errors, q, freedom, tau2, tau2_se, adjusted))
     return [
         Fit(mean, se, weights, q, df, t if random else None, t_se if random and df else None, df if by_t else None)
