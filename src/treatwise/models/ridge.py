@@ -5,12 +5,13 @@ from functools import partial
 import numpy as np
 
 from treatwise.arrays import Floats, Integers
-from treatwise.models.families import Logistic, Multinomial
+from treatwise.models.families import Logistic, Multinomial, level_probabilities
 from treatwise.models.newton import climb
 from treatwise.models.training import Means, Sample, Split, means_of
 
 _PENALTIES = (1e4, 1e3, 300.0, 100.0, 30.0, 10.0, 1.0, 0.1)  # on columns with unit variance, strongest first
 _TOLERANCE = 1e-2  # on the Newton decrement, far below the noise in a held-out loss
+_CELLS = 2**20  # of levels by columns by rows, held at once
 
 
 class Ridge:
@@ -56,16 +57,29 @@ class Ridge:
         if self._sample.kind == "number":
             weighted = z * weights
             return np.linalg.solve(weighted @ z.T + np.diag(ridge), weighted @ y)[None]
-        family, predictors = self._family, range(len(beta))
+        family, shape = self._family, beta.shape
 
         def surface(entries: Floats) -> tuple[float, Floats, Floats]:
-            beta = entries.reshape(len(predictors), -1)
+            beta = entries.reshape(shape)
             eta = beta @ z
             value = float(weights @ family.log_likelihood(eta, y) - np.sum(ridge * beta**2) / 2)
             gradient = ((family.residual(eta, y) * weights) @ z.T - ridge * beta).ravel()
-            curvature = family.curvature(eta) * weights
-            information = np.block([[(z * curvature[j, k]) @ z.T for k in predictors] for j in predictors])
-            return value, gradient, information + np.diag(np.tile(ridge, len(beta)))
+            return value, gradient, _information(z, eta, weights) + np.diag(np.tile(ridge, len(beta)))
 
         with np.errstate(divide="ignore"):  # a step may overshoot, and is then halved
-            return climb(surface, beta.ravel(), _TOLERANCE, np.linalg.inv).beta.reshape(beta.shape)
+            return climb(surface, beta.ravel(), _TOLERANCE, np.linalg.inv).beta.reshape(shape)
+
+
+def _information(z: Floats, eta: Floats, weights: Floats) -> Floats:
+    """The sum over rows of w (diag(p) - p p') ⊗ z z', without an array of levels by levels by rows."""
+    chances, width = level_probabilities(eta)[1:], len(z)
+    total = np.zeros((len(eta) * width,) * 2)
+    if len(eta) > 1:
+        step = max(_CELLS // len(total), 1)
+        for rows in (slice(start, start + step) for start in range(0, len(weights), step)):
+            scaled = ((chances[:, rows] * np.sqrt(weights[rows]))[:, None] * z[:, rows]).reshape(len(total), -1)
+            total -= scaled @ scaled.T
+    for level, p in enumerate(chances):
+        own, scaled = slice(level * width, (level + 1) * width), z * np.sqrt(weights * p * (1 - p))
+        total[own, own] = scaled @ scaled.T
+    return total
