@@ -5,13 +5,20 @@ A token's state is its row of `TABLE` plus the largest of each dimension over th
 
 import json
 import re
+from importlib.util import find_spec
 
 import numpy as np
+import pytest
 
 from treatwise.examples.statin_notes.phrasings import PHRASINGS
 
 WORDS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", *sorted(set(re.findall("[a-z]+", f"{PHRASINGS} she her".lower())))]
 WINDOW = 18
+
+
+def skip_without_runtime():
+    if not find_spec("onnxruntime"):  # not importorskip: its telemetry must be turned off before it is imported
+        pytest.skip("onnxruntime has no build for this Python")
 
 
 def table_of(seed=0, size=48):
@@ -45,6 +52,7 @@ def _value(name, element):
 
 
 def write_model(folder, seed=0):
+    skip_without_runtime()
     table = table_of(seed)
     axes = _message((1, "axes"), (8, 1), (20, 7))
     graph = _message(

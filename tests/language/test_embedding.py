@@ -8,7 +8,7 @@ import sys
 
 import numpy as np
 import pytest
-from embedding_model import WINDOW, WORDS, states, table_of, write_model
+from embedding_model import WINDOW, WORDS, skip_without_runtime, states, table_of, write_model
 
 from treatwise import InputError
 from treatwise.language import embedding
@@ -99,6 +99,7 @@ def test_faults_say_what_to_do(folder, monkeypatch):
 
 
 def test_a_model_that_cannot_be_downloaded_is_an_error_and_telemetry_is_off_before_any_import(tmp_path):
+    skip_without_runtime()
     script = """
 import os, sys
 def watch(event, arguments):
