@@ -151,3 +151,11 @@ def test_positivity_sees_a_combination_of_confounders_that_the_treatment_model_l
     result = treatwise.study(protocol, pd.DataFrame({"age": age, "ill": ill, "drug": drug, "y": rng.normal(drug)}))
     assert ("positivity" in result.estimate("never").flags) == (chance_in_pocket == 1)
     assert "positivity" not in result.estimate("always").flags
+
+
+def test_one_strategy_under_two_names_differs_from_itself_by_nothing(table):
+    twins = {name: {"set": {"drug": 1}} for name in ("always", "same", "also")}
+    protocol = changed(strategies=twins, analysis={"methods": ["dr"], "reference": "always", "bootstrap": 0})
+    result = treatwise.study(protocol, table)
+    for name in ("same", "also"):
+        assert [result.contrast(name).low, result.contrast(name).high] == pytest.approx([0, 0], abs=1e-13)

@@ -113,7 +113,9 @@ def _normal_draws(answers: list[Answer], units: int, seed: int) -> list[Floats]:
     scale = np.maximum(np.linalg.norm(stacked, axis=1, keepdims=True), 1e-300)
     stacked /= scale
     variances, directions = np.linalg.eigh(stacked @ stacked.T)
-    root = directions * np.sqrt(np.maximum(variances, 0)) @ directions.T
+    # The root of a rounding error is no longer small, and would part strategies that treat everybody alike.
+    variances[variances < 4 * len(variances) * np.finfo(float).eps * variances.max(initial=0)] = 0
+    root = directions * np.sqrt(variances) @ directions.T
     noise = generator(seed, 5).standard_normal((max(NORMAL_DRAWS, len(stacked) + 2), len(stacked)))
     noise = np.linalg.qr(noise - noise.mean(axis=0))[0] * np.sqrt(len(noise))
     errors, at, draws = noise @ root * scale.T, 0, []
