@@ -91,6 +91,15 @@ class Scikit:
             raise InputError(f"The learner {self._name} could not be fitted to {len(y):,} rows: {error}") from error
 
 
+def penalty(inverse: float, lasso: bool = False) -> dict[str, Any]:
+    """The penalty of a `LogisticRegression`, under names that scikit-learn changed in 1.8 and in 1.10."""
+    from sklearn.linear_model import LogisticRegression
+
+    defaults = LogisticRegression().get_params()
+    kind = {"penalty": "l1"} if defaults.get("penalty") == "l2" else {"l1_ratio": 1}
+    return ({"alpha": 1 / inverse} if "alpha" in defaults else {"C": inverse}) | (kind if lasso else {})
+
+
 def _last_step(estimator: Any) -> tuple[str, Any]:
     """The prefix that addresses a pipeline's final estimator, and that estimator."""
     from sklearn.pipeline import Pipeline
@@ -117,7 +126,8 @@ def _counterpart(classifier: Any) -> Any:
 
     name, settings = type(classifier).__name__, classifier.get_params(deep=False)
     if name == "LogisticRegression":
-        return Ridge(alpha=1e-8 if settings.get("penalty", "l2") is None else max(1 / settings["C"], 1e-8))
+        strength = settings["alpha"] if settings.get("C", "deprecated") == "deprecated" else 1 / settings["C"]
+        return Ridge(alpha=1e-8 if settings.get("penalty", "l2") is None else max(strength, 1e-8))
     if name == "LogisticRegressionCV":
         return RidgeCV()
     family = getattr(sys.modules[type(classifier).__module__], name.replace("Classifier", "Regressor"), None)

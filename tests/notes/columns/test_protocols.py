@@ -5,7 +5,7 @@ import json
 import numpy as np
 import polars as pl
 import pytest
-from embedding_model import write_model
+from embedding_model import skip_without_runtime, write_model
 
 import treatwise
 from treatwise import InputError
@@ -57,6 +57,7 @@ def test_the_results_say_how_the_text_was_used_and_hold_no_folder(keys, table, t
 
 
 def test_a_missing_model_never_falls_back_to_words(keys, table, tmp_path):
+    skip_without_runtime()
     keys["text"]["note"] |= {"features": "embedding", "model": str(tmp_path / "absent")}
     with pytest.raises(InputError, match="no such folder"):
         treatwise.check(keys, table)

@@ -10,6 +10,7 @@ from sklearn.linear_model import LogisticRegression
 from treatwise.evidence.direction.forest import Forest, from_booster
 from treatwise.evidence.direction.weights import Array
 from treatwise.models.boosting import lightgbm_module
+from treatwise.models.scikit import penalty
 
 Mask = NDArray[np.bool_]
 
@@ -68,7 +69,9 @@ def regress(features: sparse.csr_matrix, lesson: Lesson, freedom: float) -> tupl
     held_out = np.zeros(len(lesson.targets))
     for fold in range(FOLDS + 1):
         used, left_out = lesson.outside(fold), lesson.folds == fold
-        model = LogisticRegression(C=freedom, solver="liblinear", fit_intercept=False, tol=1e-2, random_state=1)
+        model = LogisticRegression(
+            **penalty(freedom), solver="liblinear", fit_intercept=False, tol=1e-2, random_state=1
+        )
         coefficients = model.fit(features[used], lesson.targets[used], sample_weight=lesson.weights[used]).coef_[0]
         held_out[left_out] = features[left_out] @ coefficients
     return coefficients, held_out

@@ -22,6 +22,7 @@ from treatwise.evidence.direction.index import Index, index_article
 from treatwise.evidence.direction.learners import FOLDS, Lesson, Mask, boost, regress
 from treatwise.evidence.direction.statement import BUCKETS, reversal
 from treatwise.evidence.direction.weights import Array, Weights, to_files
+from treatwise.models.scikit import penalty
 
 Progress = Callable[[str], None]
 
@@ -98,7 +99,7 @@ def fit_orientation(prompts: list[Prompt], indexes: dict[int, Index]) -> Array:
     """The doctors mostly wrote the experimental arm as the intervention, which teaches how to tell it."""
     arms = dict.fromkeys((p.pmcid, p.question.intervention, p.question.comparator) for p in prompts)
     contrasts = np.array([stages.arm_contrast(indexes[pmcid], first, second) for pmcid, first, second in arms])
-    model = LogisticRegression(C=0.3, fit_intercept=False, max_iter=500)
+    model = LogisticRegression(**penalty(0.3), fit_intercept=False, max_iter=500)
     return model.fit(np.r_[contrasts, -contrasts], np.repeat([1, 0], len(contrasts))).coef_[0]
 
 
@@ -204,7 +205,7 @@ def fit_pooling(cases: list[Case], pooled: Array) -> tuple[Array, Array]:
         columns = []
         for head, (answers, known) in enumerate(_heads(cases)):
             used = known & (folds != fold)
-            model = LogisticRegression(C=0.3, fit_intercept=False, max_iter=1000)
+            model = LogisticRegression(**penalty(0.3), fit_intercept=False, max_iter=1000)
             columns.append(model.fit(pooled[used, :, head], answers[used], sample_weight=weights[used]).coef_[0])
         pooling = np.column_stack(columns)
         for number in np.flatnonzero(folds == fold):

@@ -9,6 +9,7 @@ from treatwise.arrays import Floats, Integers, Mask
 from treatwise.icu.features import Description, Features
 from treatwise.icu.splits import folds_of, splits
 from treatwise.language.tfidf import Sparse
+from treatwise.models.scikit import penalty
 from treatwise.running.tasks import run_tasks
 
 _INVERSE_PENALTIES = (0.01, 0.03, 0.1, 0.3)
@@ -59,9 +60,9 @@ def _chances(x: Sparse, y: Floats, inner: Mask, new: Sparse) -> Floats:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
         for inverse in _INVERSE_PENALTIES if len(set(y[~inner])) > 1 else ():
-            chances = model.set_params(C=inverse).fit(x[~inner], y[~inner]).predict_proba(x[tested])
+            chances = model.set_params(**penalty(inverse)).fit(x[~inner], y[~inner]).predict_proba(x[tested])
             losses[inverse] = -np.log(chances[y[tested, None] == model.classes_]).sum()
             if losses[inverse] > min(losses.values()):
                 break
         best = min(losses, key=losses.__getitem__, default=_INVERSE_PENALTIES[0])
-        return np.asarray(LogisticRegression(C=best, solver="newton-cg").fit(x, y).predict_proba(new))
+        return np.asarray(LogisticRegression(**penalty(best), solver="newton-cg").fit(x, y).predict_proba(new))

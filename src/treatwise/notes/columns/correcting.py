@@ -18,6 +18,7 @@ from sklearn.linear_model import LogisticRegression
 from treatwise.arrays import Floats, Integers, Mask
 from treatwise.estimation.bootstrap import generator
 from treatwise.language.tfidf import Sparse, counts_of
+from treatwise.models.scikit import penalty
 from treatwise.notes.columns.validation import Validation, Variable
 from treatwise.protocol.columns import load_columns
 from treatwise.protocol.reading import Document
@@ -140,8 +141,8 @@ def _scores(x: Sparse, cases: Integers, truth: Mask) -> Floats:
     for fold in np.unique(folds):
         kept = folds[cases] != fold
         if len(np.unique(truth[kept])) == 2:
-            with warnings.catch_warnings(action="ignore"):  # scikit-learn 1.8 renamed the penalty, and reads both
-                model = LogisticRegression(penalty="l1", l1_ratio=1, C=_WORDS_C, solver="liblinear", random_state=0)
+            with warnings.catch_warnings(action="ignore"):  # scikit-learn 1.10 deprecates the solver
+                model = LogisticRegression(**penalty(_WORDS_C, lasso=True), solver="liblinear", random_state=0)
                 model.fit(x[cases[kept]], truth[kept])
             scores[folds == fold] = model.decision_function(x[folds == fold])
         elif kept.any():
@@ -157,7 +158,7 @@ def _drawn(reader: _Reader, by_arm: Floats, others: Floats, rng: np.random.Gener
         # A few hundred cases cannot fit every confounder, so one column, fitted to everybody, stands for them.
         usual = by_arm @ np.linalg.solve(gram, by_arm.T @ expit(step.score))
         x = np.column_stack([step.score, _rules(reader.variable), others, 4 * usual])
-        model = LogisticRegression(C=_CHANCE_C, solver="newton-cholesky")
+        model = LogisticRegression(**penalty(_CHANCE_C), solver="newton-cholesky")
         model.fit(x[step.fitted_on], step.truth, sample_weight=rng.exponential(size=len(step.truth)))
         hit = undecided & (rng.random(len(x)) < model.predict_proba(x)[:, 1])
         codes[hit], undecided = step.level, undecided & ~hit
