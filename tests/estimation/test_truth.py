@@ -55,6 +55,7 @@ def every_strategy():
     return treatwise.study(protocol, feedback(120_000, 1))
 
 
+@pytest.mark.xdist_group("every strategy")
 @pytest.mark.parametrize("name", STRATEGIES)
 def test_each_kind_of_strategy(every_strategy, name):
     truth = true_risk(STRATEGIES[name][1])
@@ -62,12 +63,14 @@ def test_each_kind_of_strategy(every_strategy, name):
         np.testing.assert_allclose(curve(every_strategy, name, method), truth, atol=0.012, err_msg=method)
 
 
+@pytest.mark.xdist_group("every strategy")
 @pytest.mark.parametrize("name", ["excused", "natural_grace", "uniform_grace"])
 def test_the_default_sequential_model_suits_a_strategy_that_remembers(every_strategy, name):
     by_ice, simulated = (every_strategy.contrast(name, method=method).estimate for method in ("ice", "gformula"))
     assert by_ice == pytest.approx(simulated, abs=0.001)
 
 
+@pytest.mark.xdist_group("every strategy")
 def test_right_models_fail_no_check(every_strategy):
     assert not failed(every_strategy)
 

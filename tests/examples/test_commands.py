@@ -12,16 +12,19 @@ from treatwise.examples.catalogue import EXAMPLES, Example
 QUICKER = {rb"bootstrap = \d+": b"bootstrap = 20", rb"components = \d+": b"components = 3", rb'"ensemble"': b'"glm"'}
 
 
+def quicker(text):
+    for slow, fast in QUICKER.items():
+        text = re.sub(slow, fast, text)
+    return text
+
+
 @pytest.fixture
 def run(tmp_path, monkeypatch, capsys):
     """Runs a command in an empty folder, with quick settings. Gives its status, output and errors."""
     contents = Example.contents
 
     def quick(example):
-        texts = contents(example)
-        for slow, fast in QUICKER.items():
-            texts = {name: re.sub(slow, fast, text) for name, text in texts.items()}
-        return texts
+        return {name: quicker(text) for name, text in contents(example).items()}
 
     def run(*words):
         monkeypatch.setattr(sys, "argv", ["treatwise", *words])
@@ -41,11 +44,15 @@ def test_the_list_names_every_example(run):
 
 
 @pytest.mark.parametrize("name", [example.name for example in EXAMPLES])
-def test_the_next_command_works_as_printed(run, name):
+def test_the_next_command_works_as_printed(run, name, tmp_path):
     status, output, _ = run("example", name, "my study")
     assert status == 0
     commands = re.findall(r"^(?:Next|Then): treatwise (.+)$", output, re.MULTILINE)
-    assert {run(*shlex.split(command))[0] for command in commands} == {0}
+    assert commands
+    for command in commands:
+        assert run(*shlex.split(command))[0] == 0
+        for starter in tmp_path.glob("*/cohort.protocol.toml"):
+            starter.write_bytes(quicker(starter.read_bytes()))
 
 
 def test_an_edited_file_is_never_overwritten(run, tmp_path):

@@ -106,6 +106,7 @@ def visit(tab):
 
     def opened(model="statin", size=(1024, 768), expected=(), **options):
         address = stack.enter_context(running(create_app(model, **options)))
+        tab.goto("about:blank")  # or a late request of the last test's page would count against this one
         watchers = {
             "request": lambda sent: sent.url.startswith(address) or faults.append(sent.url),
             "pageerror": lambda error: faults.append(str(error)),
