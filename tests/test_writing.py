@@ -82,10 +82,9 @@ def test_a_read_only_result_is_refused_before_any_work(tmp_path, monkeypatch):
         check_writable([tmp_path / "r"])
 
 
-@pytest.mark.parametrize("failure", [PermissionError(errno.EACCES, "In use"), KeyboardInterrupt()])
-@pytest.mark.parametrize("step", range(3))
-def test_a_file_that_cannot_be_replaced_leaves_the_earlier_run_whole(tmp_path, monkeypatch, failure, step):
-    names, calls, replace = [tmp_path / name for name in "abc"], itertools.count(), os.replace
+def earlier_run(folder, monkeypatch, step, failure):
+    """Writes three files, and makes that step of the renames after them fail."""
+    names, calls, replace = [folder / name for name in "abc"], itertools.count(), os.replace
     write_files(dict.fromkeys(names, "old"))
 
     def failing(source, target):
@@ -94,6 +93,13 @@ def test_a_file_that_cannot_be_replaced_leaves_the_earlier_run_whole(tmp_path, m
         replace(source, target)
 
     monkeypatch.setattr(os, "replace", failing)
+    return names
+
+
+@pytest.mark.parametrize("failure", [PermissionError(errno.EACCES, "In use"), KeyboardInterrupt()])
+@pytest.mark.parametrize("step", range(3))
+def test_a_file_that_cannot_be_replaced_leaves_the_earlier_run_whole(tmp_path, monkeypatch, failure, step):
+    names = earlier_run(tmp_path, monkeypatch, step, failure)
     with pytest.raises((InputError, KeyboardInterrupt)):
         write_files(dict.fromkeys(names, "new"))
     assert {path: path.read_text() for path in tmp_path.iterdir()} == dict.fromkeys(names, "old")
@@ -160,15 +166,7 @@ def test_a_file_that_another_run_is_writing_is_not_tidied_away(tmp_path):
 
 @pytest.mark.parametrize("step", [3, 4])
 def test_ctrl_c_after_the_first_file_is_replaced_leaves_the_new_run_whole(tmp_path, monkeypatch, step):
-    names, calls, replace = [tmp_path / name for name in "abc"], itertools.count(), os.replace
-    write_files(dict.fromkeys(names, "old"))
-
-    def interrupted(source, target):
-        if next(calls) == step:
-            raise KeyboardInterrupt
-        replace(source, target)
-
-    monkeypatch.setattr(os, "replace", interrupted)
+    names = earlier_run(tmp_path, monkeypatch, step, KeyboardInterrupt)
     with pytest.raises(KeyboardInterrupt):
         write_files(dict.fromkeys(names, "new"))
     assert {path: path.read_text() for path in tmp_path.iterdir()} == dict.fromkeys(names, "new")

@@ -17,7 +17,6 @@ from treatwise.expressions.text import text_code
 from treatwise.learning.findings import Assessment, Plot, Series, Statistic
 from treatwise.learning.linear.practice import practice_coefficients
 from treatwise.learning.linear.scoring import (
-    Z95,
     Design,
     People,
     design_of,
@@ -26,6 +25,7 @@ from treatwise.learning.linear.scoring import (
     through_softmax,
 )
 from treatwise.learning.problem import Learned, Problem
+from treatwise.percentiles import Z95
 from treatwise.policies.linear import Linear, always, departing, softmax
 
 _RIDGES = (1e-3, 1e-4)

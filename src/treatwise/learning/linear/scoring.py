@@ -17,7 +17,6 @@ from treatwise.policies.linear import Linear, Role, Term, columns_of
 #: From scores, actions by people, to a value to maximise and its derivative by each score.
 Objective: TypeAlias = Callable[[Floats], tuple[float, Floats]]
 
-Z95 = 1.959963984540054
 FOLDS = 4
 _MOST_TO_TUNE_ON = 40_000  # people
 _MOST_STEPS = 200

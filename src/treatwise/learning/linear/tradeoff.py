@@ -16,7 +16,6 @@ from treatwise.learning.linear.classification import smoothed_value
 from treatwise.learning.linear.effect import effect_coefficients
 from treatwise.learning.linear.practice import practice_coefficients
 from treatwise.learning.linear.scoring import (
-    Z95,
     People,
     design_of,
     log_chances,
@@ -26,6 +25,7 @@ from treatwise.learning.linear.scoring import (
     through_softmax,
 )
 from treatwise.learning.problem import Learned, Problem
+from treatwise.percentiles import Z95
 from treatwise.policies.linear import Linear, softmax
 
 _KL_PATH = np.geomspace(3, 0.003, 10)  # times the spread of the scores
